@@ -1,0 +1,1 @@
+"""Classify 3D point clouds from a few labelled examples per class."""
