@@ -1,0 +1,20 @@
+import os
+from pathlib import Path
+
+import pytest
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder that holds the real `data/` and `formats/`."""
+    if not os.environ.get("FEWPOINT_DATA"):
+        pytest.skip("FEWPOINT_DATA is not set")
+    return Path(os.environ["FEWPOINT_DATA"])
+
+
+@pytest.fixture(autouse=True)
+def cache_folder(tmp_path_factory, monkeypatch):
+    """Give every test an empty cache of its own."""
+    folder = tmp_path_factory.mktemp("cache")
+    monkeypatch.setenv("FEWPOINT_CACHE", str(folder))
+    return folder
