@@ -1,9 +1,19 @@
 """What reading takes and what it gives."""
 
+import re
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
+
+from fewpoint.errors import FewpointError
+from fewpoint.io.units import UNITS
+
+FEATURES = {"color": 3, "intensity": 1}
+"""The attributes that can be read, and how many values each has."""
+
+_NOT_A_COLUMN = re.compile(r"|-\d+|-?\d*\.\d+")
 
 
 @dataclass(frozen=True)
@@ -19,6 +29,21 @@ class ReadOptions:
     columns: tuple[int | str, ...] | None = None
     units: str | None = None
     features: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.columns is not None:
+            object.__setattr__(self, "columns", parse_columns(self.columns))
+        if self.units is not None and self.units not in tuple(UNITS):
+            raise FewpointError(f"unknown units {self.units!r}; choose from {', '.join(UNITS)}")
+        features = _items(self.features, "features")
+        for feature in features:
+            if feature not in tuple(FEATURES):
+                raise FewpointError(
+                    f"unknown feature {feature!r}; choose from {', '.join(FEATURES)}"
+                )
+        if len(set(features)) < len(features):
+            raise FewpointError(f"a feature is named twice in {','.join(features)}")
+        object.__setattr__(self, "features", features)
 
 
 @dataclass(frozen=True)
@@ -40,3 +65,23 @@ class Cloud:
     in_metres: bool = False
     up: str | None = None
     attributes: np.ndarray | None = None
+
+
+def parse_columns(columns: str | Iterable[int | str]) -> tuple[int | str, ...]:
+    """Turn ``"3,4,5"``, ``"east,north,height"`` or a sequence into three positions or names."""
+    items = _items(columns, "columns")
+    texts = [str(item) for item in items]
+    if len(set(texts)) == len(texts) == 3 and not any(map(_NOT_A_COLUMN.fullmatch, texts)):
+        return tuple(int(text) if text.isdecimal() else text for text in texts)
+    raise FewpointError(
+        "columns must be three different positions, counted from 0, or header names, "
+        f"such as 3,4,5; got {','.join(texts)!r}"
+    )
+
+
+def _items(values: str | Iterable[Any], what: str) -> tuple[Any, ...]:
+    if isinstance(values, str):
+        return tuple(item.strip() for item in values.split(",")) if values else ()
+    if not isinstance(values, Iterable):
+        raise FewpointError(f"{what} must be a list, got {values!r}")
+    return tuple(values)

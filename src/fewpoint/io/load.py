@@ -1,0 +1,161 @@
+"""From a path or an array to a cloud of valid points in known units."""
+
+import os
+import stat
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fewpoint.errors import CloudError, FewpointError
+from fewpoint.io.arrays import from_array
+from fewpoint.io.cloud import Cloud, ReadOptions
+from fewpoint.io.contents import Contents
+from fewpoint.io.formats import format_of, read_file
+from fewpoint.io.limits import check_size
+from fewpoint.io.surface import sample_surface
+from fewpoint.io.units import UNITS, project_degrees, unit_name
+from fewpoint.io.validity import keep_valid
+
+Source: TypeAlias = str | os.PathLike[str] | ArrayLike
+"""The path of a file, or points as an array, a tensor or a list."""
+
+_DEFAULTS = ReadOptions()
+
+
+def load_cloud(source: Source, options: ReadOptions = _DEFAULTS, name: str = "array") -> Cloud:
+    """Read the valid points of a file or an array. A mesh is sampled by area.
+
+    Args:
+        source: A path, or points. An array is copied.
+        options: What to read, and what to assume where the source does not say.
+        name: What messages call an array.
+
+    Raises:
+        CloudError: If the source cannot be used, whatever the cause.
+    """
+    path = os.fspath(source) if isinstance(source, str | os.PathLike) else None
+    name = name if path is None else path
+    with _failures_of(name):
+        contents = from_array(source, options) if path is None else _read(path, options)
+        keep_valid(contents)
+        attributes = _attributes(contents, options.features)
+        in_metres = _to_metres(contents, options.units)
+        if contents.triangles is None:
+            return Cloud(name, contents.points, "points", in_metres, contents.up, attributes)
+        points, attributes = sample_surface(contents.points, contents.triangles, attributes)
+        return Cloud(name, points, "mesh", in_metres, contents.up, attributes)
+
+
+def read_cloud(
+    path: Source,
+    *,
+    features: Iterable[str] = (),
+    columns: str | Iterable[int | str] | None = None,
+    units: str | None = None,
+) -> np.ndarray:
+    """Read a point cloud, or sample a mesh by area with a fixed seed.
+
+    Args:
+        path: The file.
+        features: Attributes to put after x, y and z: ``"color"`` (three values from 0 to 1) and
+            ``"intensity"``.
+        columns: Where a table holds x, y and z: positions counted from 0, or header names.
+        units: The length unit, such as ``"mm"``, if the file states none.
+
+    Returns:
+        (n, 3 + k) float64. The points are not centred, and are in metres if their unit is known.
+
+    Example:
+        >>> read_cloud([[0, 0, 0], [500, 0, 250]], units="mm").tolist()
+        [[0.0, 0.0, 0.0], [0.5, 0.0, 0.25]]
+    """
+    cloud = load_cloud(path, ReadOptions(columns, units, features))  # type: ignore[arg-type]
+    if cloud.attributes is None:
+        return cloud.points
+    return np.hstack([cloud.points, cloud.attributes])
+
+
+def describe(path: str | os.PathLike[str], options: ReadOptions = _DEFAULTS) -> dict[str, Any]:
+    """What a file holds, ready for JSON. The bounds are in the file's own coordinates."""
+    path = os.fspath(path)
+    with _failures_of(path):
+        contents = _read(path, options)
+        keep_valid(contents)
+        _attributes(contents, options.features)
+        metres = _metres(contents, options.units)
+        units = None if metres is None else [unit_name(size) for size in metres]
+        if units and contents.degrees:
+            units[:2] = ["degree", "degree"]
+        return {
+            "format": format_of(path).name,
+            "kind": "points" if contents.triangles is None else "mesh",
+            "points": len(contents.points),
+            "triangles": 0 if contents.triangles is None else len(contents.triangles),
+            "min": [float(axis.min()) for axis in contents.points.T],
+            "max": [float(axis.max()) for axis in contents.points.T],
+            "units": units,
+            "up": contents.up,
+        }
+
+
+@contextmanager
+def _failures_of(source: str) -> Iterator[None]:
+    """Report any failure as one line with the source and the cause."""
+    try:
+        with np.errstate(all="ignore"):
+            yield
+    except FewpointError as error:
+        raise CloudError(source, _one_line(error)) from None
+    except MemoryError:
+        raise CloudError(source, "there is not enough memory to read it") from None
+    except Exception as error:  # The formats' libraries raise all kinds.
+        if isinstance(error, OSError) and error.strerror:
+            raise CloudError(source, error.strerror.lower()) from None
+        cause = f"it is damaged, cut short or in another format ({_one_line(error)})"
+        raise CloudError(source, cause) from None
+
+
+def _one_line(error: Exception) -> str:
+    line = str(error).strip().partition("\n")[0][:400] or type(error).__name__
+    return "".join(letter if letter.isprintable() else " " for letter in line)
+
+
+def _read(path: str, options: ReadOptions) -> Contents:
+    file = Path(path)
+    status = file.stat()
+    if not stat.S_ISREG(status.st_mode):
+        raise FewpointError("it is a folder" if file.is_dir() else "it is not a regular file")
+    check_size(status.st_size)
+    return read_file(file, options)
+
+
+def _attributes(contents: Contents, features: tuple[str, ...]) -> np.ndarray | None:
+    if not features:
+        return None
+    for feature in features:
+        if feature not in contents.attributes:
+            raise FewpointError(f"it has no {feature}; leave {feature} out of --features")
+    values = np.column_stack([contents.attributes[feature] for feature in features])
+    return np.nan_to_num(values.astype(np.float32, copy=False), copy=False, posinf=0, neginf=0)
+
+
+def _metres(contents: Contents, units: str | None) -> tuple[float, ...] | None:
+    """The metres in a unit of each axis. An axis that does not say follows one that does."""
+    stated = next((size for size in contents.metres if size), UNITS[units] if units else None)
+    if contents.degrees:
+        return 1.0, 1.0, stated or 1.0
+    return None if stated is None else tuple(size or stated for size in contents.metres)
+
+
+def _to_metres(contents: Contents, units: str | None) -> bool:
+    """Convert the points in place, if their unit is known."""
+    metres = _metres(contents, units)
+    if contents.degrees:
+        project_degrees(contents.points)
+    if metres is not None and metres != (1, 1, 1):
+        contents.points *= metres[0] if len(set(metres)) == 1 else metres
+    return metres is not None

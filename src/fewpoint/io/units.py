@@ -1,0 +1,49 @@
+"""Units of length, and the way from degrees to metres."""
+
+import math
+
+import numpy as np
+
+from fewpoint.errors import FewpointError
+
+UNITS = {
+    "m": 1.0,
+    "dm": 0.1,
+    "cm": 0.01,
+    "mm": 0.001,
+    "um": 1e-6,
+    "km": 1000.0,
+    "in": 0.0254,
+    "ft": 0.3048,
+    "us-ft": 1200 / 3937,
+}
+"""The metres in each unit."""
+
+# The WGS 84 ellipsoid. Over one object, the others differ from it by less than 0.02 %.
+_RADIUS = 6378137.0
+_ECCENTRICITY_SQUARED = 0.00669437999014
+
+
+def unit_name(metres: float) -> str:
+    """The name of the unit that is so many metres long."""
+    names = (name for name, size in UNITS.items() if math.isclose(size, metres, rel_tol=1e-7))
+    return next(names, f"{metres:g} m")
+
+
+def project_degrees(points: np.ndarray) -> None:
+    """Replace longitude and latitude with metres east and north of the middle point, in place."""
+    east, north = points[:, 0], points[:, 1]
+    if max(east.max(), -east.min()) > 360 or max(north.max(), -north.min()) > 90:
+        raise FewpointError(
+            "the coordinates are declared as degrees of longitude and latitude, "
+            "but lie outside their range"
+        )
+    sample = points[:: len(points) // 1000 + 1, :2]
+    longitude, latitude = np.quantile(sample, 0.5, axis=0, method="lower")
+    east -= longitude
+    east[east > 180] -= 360
+    east[east < -180] += 360
+    north -= latitude
+    flattening = 1 - _ECCENTRICITY_SQUARED * math.sin(math.radians(latitude)) ** 2
+    east *= math.radians(_RADIUS / flattening**0.5) * math.cos(math.radians(latitude))
+    north *= math.radians(_RADIUS * (1 - _ECCENTRICITY_SQUARED) / flattening**1.5)
