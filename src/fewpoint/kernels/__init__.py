@@ -1,0 +1,1 @@
+"""The hot loops. Each kernel has one public function, which picks the body that suits its input."""

@@ -1,0 +1,69 @@
+"""Operations on 32 int32 values at once, in LLVM's portable vector instructions.
+
+Numba vectorises long loops by itself, but not these short ones. No bounds are checked.
+"""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+
+LANES = 32
+_INT = ir.IntType(32)
+_VECTOR = ir.VectorType(_INT, LANES)
+
+
+def _address(context: Any, builder: Any, array_type: Any, array: Any, offset: Any) -> Any:
+    data = context.make_array(array_type)(context, builder, array).data
+    return builder.bitcast(builder.gep(data, [offset]), _VECTOR.as_pointer())
+
+
+@intrinsic
+def mask_at_most(_: Any, values: Any, offset: Any, limit: Any) -> Any:
+    """Bit i of the result says whether ``values[offset + i] <= limit``."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        block = builder.load(_address(context, builder, values, *arguments[:2]), align=4)
+        zeros = ir.Constant(_VECTOR, None)
+        first = builder.insert_element(zeros, arguments[2], _INT(0))
+        bits = builder.icmp_signed("<=", block, builder.shuffle_vector(first, zeros, zeros))
+        return builder.zext(builder.bitcast(bits, _INT), ir.IntType(64))
+
+    return types.int64(values, types.intp, types.int32), generate
+
+
+@intrinsic
+def lower_to(_: Any, target: Any, target_offset: Any, values: Any, offset: Any) -> Any:
+    """Lower each of 32 targets to the matching value, where that is smaller."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address = _address(context, builder, target, *arguments[:2])
+        old = builder.load(address, align=4)
+        new = builder.load(_address(context, builder, values, *arguments[2:]), align=4)
+        builder.store(
+            builder.select(builder.icmp_signed("<", new, old), new, old), address, align=4
+        )
+        return context.get_dummy_value()
+
+    return types.void(target, types.intp, values, types.intp), generate
+
+
+@intrinsic
+def count_bits(_: Any, mask: Any) -> Any:
+    """How many bits are set."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.ctpop(arguments[0])
+
+    return types.int64(types.int64), generate
+
+
+@intrinsic
+def lowest_bit(_: Any, mask: Any) -> Any:
+    """The position of the lowest set bit."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.cttz(arguments[0], ir.IntType(1)(0))
+
+    return types.int64(types.int64), generate

@@ -1,0 +1,182 @@
+"""Exact nearest neighbours within each cloud, in space or in feature space."""
+
+import numpy as np
+import torch
+from numba import prange
+from torch import Tensor
+
+from fewpoint.kernels.bodies import as_array, at_least_float32, use_numba
+from fewpoint.kernels.jit import inline, parallel, serial
+from fewpoint.kernels.lanes import LANES, count_bits, lower_to, lowest_bit, mask_at_most
+
+_FAR = np.iinfo(np.int32).max
+_ROWS_PER_TASK = 128
+_PRODUCTS_AT_ONCE = 2**20  # 4 MB, which stays in cache between the product and the selection
+
+
+@torch.no_grad()
+def nearest_neighbours(features: Tensor, k: int, counts: Tensor | None = None) -> Tensor:
+    """Find each point's ``k`` nearest points by Euclidean distance, itself included.
+
+    Args:
+        features: (clouds, points, dim).
+        k: How many. A cloud of fewer points gives all of them, over and over.
+        counts: (clouds,). Only a cloud's first ``count`` points can be neighbours.
+
+    Returns:
+        (clouds, points, k) int32, in no particular order.
+    """
+    clouds, points, dim = features.shape
+    features = at_least_float32(features)
+    if counts is None:
+        counts = torch.full((clouds,), points, device=features.device)
+    counts = counts.long().clamp(1, points)
+    found = torch.empty(clouds, points, k, dtype=torch.int32, device=features.device)
+    if use_numba(features) and dim == 3:
+        _search_space(as_array(features.mT), as_array(counts), found.numpy())
+        return found
+
+    budget = _PRODUCTS_AT_ONCE if features.device.type == "cpu" else 64 * _PRODUCTS_AT_ONCE
+    rows = min(points, max(_ROWS_PER_TASK, budget // points))
+    step = max(1, budget // (points * points))
+    for first in range(0, clouds, step):
+        chunk = slice(first, first + step)
+        norms = torch.linalg.vector_norm(features[chunk], dim=2).square_()
+        for start in range(0, points, rows):
+            with torch.autocast(features.device.type, enabled=False):
+                products = features[chunk, start : start + rows] @ features[chunk].mT
+            if use_numba(features):
+                arrays = map(as_array, (products, norms, counts[chunk]))
+                _search_products(*arrays, start, found[chunk].numpy())
+            else:
+                distances = norms[:, None] - 2 * products
+                found[chunk, start : start + rows] = _select_plain(distances, k, counts[chunk])
+    return found
+
+
+def _select_plain(distances: Tensor, k: int, counts: Tensor) -> Tensor:
+    clouds, rows, points = distances.shape
+    counts = counts[:, None, None]
+    padding = torch.arange(points, device=distances.device) >= counts
+    nearest = distances.masked_fill(padding, torch.inf).topk(min(k, points), largest=False).indices
+    slots = (torch.arange(k, device=distances.device) % counts).expand(clouds, rows, k)
+    return torch.where(counts <= k, slots, nearest.gather(2, slots))
+
+
+@inline
+def _kth_smallest(values: np.ndarray, count: int, k: int) -> int:
+    """The smallest of ``values[:count]`` that ``k`` of them do not exceed."""
+    kth = _FAR
+    for i in range(count):
+        rank = 0
+        for block in range(0, count, LANES):
+            rank += count_bits(mask_at_most(values, block, values[i]))
+        kth = min(kth, values[i] if rank >= k else _FAR)
+    return kth
+
+
+@inline
+def selection_buffers(count: int, k: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """A padded row for ``count`` distances, and the scratch that `select_smallest` needs."""
+    width = count + 3 * (k + LANES)
+    return np.full(width, _FAR, np.int32), np.empty(width, np.int32), np.empty(width, np.int32)
+
+
+@serial
+def select_smallest(
+    row: np.ndarray, count: int, values: np.ndarray, places: np.ndarray, out: np.ndarray
+) -> None:
+    """Fill ``out`` with the places of the smallest of ``row[:count]``.
+
+    The row holds the bits of non-negative float32 distances, which sort as integers do. It is
+    dealt into groups; the k-th smallest of the groups' minima bounds the k-th smallest distance,
+    and only about 1.5 k distances pass that bound to be ranked. Nothing branches on a distance.
+    """
+    k = len(out)
+    if count <= k:
+        for i in range(k):
+            out[i] = i % count
+        return
+    groups = (k + k // 2 + LANES - 1) // LANES * LANES
+    for lane in range(groups):
+        values[lane] = _FAR
+    for group in range(0, groups, LANES):
+        for block in range(group, count, groups):
+            lower_to(values, group, row, block)
+    bound = min(_kth_smallest(values, groups, k), _FAR - 1)
+
+    passed = 0
+    for block in range(0, count, 2 * LANES):
+        mask = mask_at_most(row, block, bound) | mask_at_most(row, block + LANES, bound) << LANES
+        while mask:
+            place = np.uint64(block + lowest_bit(mask))
+            values[np.uint64(passed)] = row[place]
+            places[np.uint64(passed)] = place
+            passed += 1
+            mask &= mask - 1
+    for lane in range(LANES):
+        values[np.uint64(passed + lane)] = _FAR
+    kth = _kth_smallest(values, passed, k)
+
+    # Fewer than k distances lie below the k-th. Ties with it fill the rest, lowest place first.
+    taken = 0
+    for i in range(passed):
+        out[np.uint64(taken)] = places[i]
+        taken += values[i] < kth
+    for block in range(0, passed, LANES):
+        mask = mask_at_most(values, block, kth) & ~mask_at_most(values, block, kth - 1)
+        while mask and taken < k and block + lowest_bit(mask) < passed:
+            out[taken] = places[block + lowest_bit(mask)]
+            taken += 1
+            mask &= mask - 1
+    for i in range(taken, k):  # reached only if distances are NaN
+        out[i] = 0
+
+
+@parallel
+def _search_space(axes: np.ndarray, counts: np.ndarray, found: np.ndarray) -> None:
+    clouds, points, _ = found.shape
+    tasks = (points + _ROWS_PER_TASK - 1) // _ROWS_PER_TASK
+    for task in prange(clouds * tasks):
+        cloud = np.int64(task) // tasks
+        first = np.int64(task) % tasks * _ROWS_PER_TASK
+        _rows_in_space(axes[cloud], counts[cloud], first, found[cloud])
+
+
+@serial
+def _rows_in_space(axes: np.ndarray, count: int, first: int, found: np.ndarray) -> None:
+    row, values, places = selection_buffers(count, found.shape[1])
+    distances = row.view(np.float32)
+    xs, ys, zs = axes[0], axes[1], axes[2]
+    for i in range(first, min(first + _ROWS_PER_TASK, len(found))):
+        x, y, z = xs[i], ys[i], zs[i]
+        for j in range(count):
+            dx, dy, dz = xs[j] - x, ys[j] - y, zs[j] - z
+            distances[j] = dx * dx + dy * dy + dz * dz
+        select_smallest(row, count, values, places, found[i])
+
+
+@parallel
+def _search_products(
+    products: np.ndarray, norms: np.ndarray, counts: np.ndarray, start: int, found: np.ndarray
+) -> None:
+    clouds, rows, _ = products.shape
+    tasks = (rows + _ROWS_PER_TASK - 1) // _ROWS_PER_TASK
+    for task in prange(clouds * tasks):
+        cloud = np.int64(task) // tasks
+        first = np.int64(task) % tasks * _ROWS_PER_TASK
+        block = products[cloud, first : first + _ROWS_PER_TASK]
+        _rows_of_products(block, norms[cloud], counts[cloud], start + first, found[cloud])
+
+
+@serial
+def _rows_of_products(
+    products: np.ndarray, norms: np.ndarray, count: int, first: int, found: np.ndarray
+) -> None:
+    row, values, places = selection_buffers(count, found.shape[1])
+    distances = row.view(np.float32)
+    for i in range(len(products)):
+        own, dots = norms[first + i], products[i]
+        for j in range(count):
+            distances[j] = abs(own + norms[j] - np.float32(2) * dots[j])
+        select_smallest(row, count, values, places, found[first + i])
