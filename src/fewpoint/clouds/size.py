@@ -5,7 +5,7 @@ import numpy as np
 _OCTAVES = np.arange(-14, 22.01, 0.75)  # The bins' centres, as log2 of a length in any unit.
 _WIDTH = 0.75
 _THINNEST = 1 / 64
-_WEIGHT = 1.0
+_WEIGHT = 0.55
 
 
 def size_features(extent: np.ndarray) -> np.ndarray:

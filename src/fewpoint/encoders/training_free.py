@@ -1,0 +1,48 @@
+"""What the encoders with nothing to train have in common."""
+
+import torch
+from torch import Tensor
+
+from fewpoint.clouds.prepare import prepare
+from fewpoint.encoders.base import Encoder
+from fewpoint.io.cloud import Cloud
+from fewpoint.kernels.local_shapes import LocalShapes, local_shapes
+from fewpoint.kernels.neighbours import nearest_neighbours
+
+NEIGHBOURS = 16
+_CLOUDS_AT_ONCE = 32
+
+
+class TrainingFreeEncoder(Encoder):
+    """Finds each point's local shape once, and leaves the rest to `describe`.
+
+    It computes in float32 on the CPU whatever the caller's device and precision, so that stored
+    embeddings can be compared with those made later on another machine.
+    """
+
+    points = 1024
+
+    @torch.no_grad()
+    def forward(self, points: Tensor, counts: Tensor | None = None) -> Tensor:
+        clouds, size, _ = points.shape
+        counts = torch.full((clouds,), size) if counts is None else counts.cpu().long()
+        embeddings = torch.empty(clouds, self.dim, dtype=torch.float32)
+        with torch.autocast("cpu", enabled=False):
+            for first in range(0, clouds, _CLOUDS_AT_ONCE):
+                rows = slice(first, first + _CLOUDS_AT_ONCE)
+                chunk, own = self._thinned(points[rows].detach().cpu(), counts[rows].clamp(1, size))
+                shapes = local_shapes(chunk, nearest_neighbours(chunk, NEIGHBOURS, own), own)
+                embeddings[rows] = self.describe(chunk, own, shapes)
+        return embeddings.to(points.device)
+
+    def describe(self, points: Tensor, counts: Tensor, shapes: LocalShapes) -> Tensor:
+        """Embed a few clouds of at most ``self.points`` points: (clouds, dim) float32."""
+        raise NotImplementedError
+
+    def _thinned(self, points: Tensor, counts: Tensor) -> tuple[Tensor, Tensor]:
+        thinned = points[:, : self.points].to(torch.float32, copy=True)
+        for row in (counts > self.points).nonzero().flatten().tolist():
+            cloud = Cloud("tensor", points[row, : counts[row]].double().numpy())
+            prepared = prepare(cloud, self.points)
+            thinned[row], counts[row] = torch.from_numpy(prepared.points), prepared.count
+        return thinned, counts
