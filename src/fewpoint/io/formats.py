@@ -1,30 +1,105 @@
-"""The table of formats."""
+"""The table of formats, and the check that a file is what its name says."""
 
-from collections.abc import Callable
-from pathlib import Path
+import os
+import re
+import stat
+from functools import cache
+from importlib import import_module
+from types import ModuleType
 from typing import NamedTuple
 
 from fewpoint.errors import FewpointError
 from fewpoint.io.cloud import ReadOptions
 from fewpoint.io.contents import Contents
-from fewpoint.io.table import read_table
+from fewpoint.io.limits import check_size
 
 
 class Format(NamedTuple):
+    """A format that can be read.
+
+    Attributes:
+        name: Its name, and in lower case that of its module in ``readers``.
+        suffixes: The extensions of its files.
+        signature: A pattern for how its files start, if they can be told by that.
+        signed: Whether all its files start so.
+    """
+
     name: str
-    read: Callable[[Path, ReadOptions], Contents]
+    suffixes: tuple[str, ...]
+    signature: bytes | None = None
+    signed: bool = False
 
 
-_FORMATS = dict.fromkeys((".xyz", ".csv", ".txt", ".pts"), Format("table", read_table))
-SUFFIXES = frozenset(_FORMATS)
+_COMMENTS = rb"(?:#.*+\n|[ \t\r]*+\n)*+"
+_FORMATS = (
+    Format("PLY", (".ply",), rb"(?i:ply)\s++(?:format|comment)", signed=True),
+    Format("PCD", (".pcd",), _COMMENTS + rb"(?:VERSION .*\n)?FIELDS .*\nSIZE "),
+    Format("LAS", (".las", ".laz"), rb"LASF", signed=True),
+    Format("E57", (".e57",), rb"ASTM-E57", signed=True),
+    Format("OFF", (".off",), _COMMENTS + rb"C?N?OFF[ \t]*+[\d\r\n]"),
+    Format("OBJ", (".obj",), _COMMENTS + rb"(?:(?:mtllib|usemtl|o|g) .*+\s++)*+v +-?\d"),
+    Format("STL", (".stl",), rb"\s*+solid.*+\s++facet"),
+    Format("GLB", (".glb",), rb"glTF", signed=True),
+    Format("NPY", (".npy",), rb"\x93NUMPY", signed=True),
+    Format("NPZ", (".npz",), rb"PK\x03\x04(?s:.{26})[ -~]*\.npy"),
+    Format("KITTI", (".bin",)),
+    Format("table", (".xyz", ".xyzn", ".xyzrgb", ".pts", ".csv", ".tsv", ".txt", ".asc")),
+)
+_OTHERS = {
+    "a ZIP archive or a spreadsheet": rb"PK\x03\x04",
+    "a gzip archive": rb"\x1f\x8b\x08[\x00-\x1f]",
+    "an image": rb"\x89PNG|\xff\xd8\xff[\xe0\xe1]..(?:JFIF|Exif)",
+    "a PDF document": rb"%PDF-",
+    "an HDF5 file": rb"\x89HDF",
+    "a web page or XML": rb"\s*+<(?i:!doctype|html|\?xml)",
+    "a CloudCompare project": rb"CCB2",
+    "a Git LFS pointer": rb"version https://git-lfs",
+}
+_SIGNATURES = {form.name: form.signature for form in _FORMATS if form.signature} | _OTHERS
+_SIGNATURE = re.compile(rb"(?:\xef\xbb\xbf)?(?:(%b))" % b")|(".join(_SIGNATURES.values()))
+_BY_SUFFIX = {suffix: form for form in _FORMATS for suffix in form.suffixes}
+
+SUFFIXES = frozenset(_BY_SUFFIX)
+"""The extensions that can be read, in lower case and with their dot."""
 
 
-def format_of(path: str | Path) -> Format:
-    suffix = Path(path).suffix.lower()
-    if suffix not in _FORMATS:
-        raise FewpointError(f"unknown format {suffix}")
-    return _FORMATS[suffix]
+def format_of(path: str) -> Format:
+    """The format that a file's name announces."""
+    suffix = "." + path.rpartition(".")[2].lower()
+    if suffix not in _BY_SUFFIX:
+        raise FewpointError(f"its name does not end in one of {' '.join(_BY_SUFFIX)}")
+    return _BY_SUFFIX[suffix]
 
 
-def read_file(path: Path, options: ReadOptions) -> Contents:
-    return format_of(path).read(path, options)
+def read_file(path: str, options: ReadOptions) -> Contents:
+    """Read a file in the format that its name announces."""
+    # Plain strings, because building a Path takes a tenth of the time that a small file does.
+    status = os.stat(path)  # noqa: PTH116
+    if not stat.S_ISREG(status.st_mode):
+        kind = "a folder" if stat.S_ISDIR(status.st_mode) else "a pipe or a device"
+        raise FewpointError(f"it is {kind}, not a file")
+    form = format_of(path)
+    check_size(status.st_size)
+    with open(path, "rb") as file:  # noqa: PTH123
+        _check_signature(file.peek(1024)[:1024], form)
+        return _reader(form.name).read(file, options)
+
+
+def _check_signature(start: bytes, form: Format) -> None:
+    match = _SIGNATURE.match(start)
+    found = list(_SIGNATURES)[match.lastindex - 1] if match and match.lastindex else None
+    if found == form.name:
+        return
+    if found in _OTHERS:
+        raise FewpointError(f"it is wrongly named: it is {found}")
+    if found:
+        raise FewpointError(f"it is wrongly named: it holds {found}; rename it to .{found.lower()}")
+    if form.signed:
+        raise FewpointError(
+            f"it is damaged or wrongly named: it does not start as {form.name} does"
+        )
+
+
+@cache
+def _reader(name: str) -> ModuleType:
+    return import_module(f"fewpoint.io.readers.{name.lower()}")

@@ -1,5 +1,8 @@
 """How much a file may hold, and the checks on what its header claims."""
 
+import os
+from io import BufferedReader
+
 from fewpoint.errors import FewpointError
 
 MAX_POINTS = 500_000_000
@@ -27,3 +30,8 @@ def check_count(claimed: int, held: int | None = None, what: str = "points") -> 
         )
     if claimed > MAX_POINTS:
         raise FewpointError(f"{claimed:,} {what} are above the limit of {MAX_POINTS:,}")
+
+
+def bytes_left(file: BufferedReader) -> int:
+    """How much of the file lies beyond the present position."""
+    return os.fstat(file.fileno()).st_size - file.tell()

@@ -1,10 +1,8 @@
 """From a path or an array to a cloud of valid points in known units."""
 
 import os
-import stat
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -15,9 +13,8 @@ from fewpoint.io.arrays import from_array
 from fewpoint.io.cloud import Cloud, ReadOptions
 from fewpoint.io.contents import Contents
 from fewpoint.io.formats import format_of, read_file
-from fewpoint.io.limits import check_size
 from fewpoint.io.surface import sample_surface
-from fewpoint.io.units import UNITS, project_degrees, unit_name
+from fewpoint.io.units import UNITS, look_like_degrees, project_degrees, unit_name
 from fewpoint.io.validity import keep_valid
 
 Source: TypeAlias = str | os.PathLike[str] | ArrayLike
@@ -40,10 +37,15 @@ def load_cloud(source: Source, options: ReadOptions = _DEFAULTS, name: str = "ar
     path = os.fspath(source) if isinstance(source, str | os.PathLike) else None
     name = name if path is None else path
     with _failures_of(name):
-        contents = from_array(source, options) if path is None else _read(path, options)
+        contents = from_array(source, options) if path is None else read_file(path, options)
         keep_valid(contents)
         attributes = _attributes(contents, options.features)
         in_metres = _to_metres(contents, options.units)
+        if path is not None and not in_metres and look_like_degrees(contents.points):
+            raise FewpointError(
+                "x and y look like degrees of longitude and latitude; project it, or name its "
+                "columns lon and lat; if they are lengths, give --units"
+            )
         if contents.triangles is None:
             return Cloud(name, contents.points, "points", in_metres, contents.up, attributes)
         points, attributes = sample_surface(contents.points, contents.triangles, attributes)
@@ -83,7 +85,7 @@ def describe(path: str | os.PathLike[str], options: ReadOptions = _DEFAULTS) -> 
     """What a file holds, ready for JSON. The bounds are in the file's own coordinates."""
     path = os.fspath(path)
     with _failures_of(path):
-        contents = _read(path, options)
+        contents = read_file(path, options)
         keep_valid(contents)
         _attributes(contents, options.features)
         metres = _metres(contents, options.units)
@@ -124,31 +126,27 @@ def _one_line(error: Exception) -> str:
     return "".join(letter if letter.isprintable() else " " for letter in line)
 
 
-def _read(path: str, options: ReadOptions) -> Contents:
-    file = Path(path)
-    status = file.stat()
-    if not stat.S_ISREG(status.st_mode):
-        raise FewpointError("it is a folder" if file.is_dir() else "it is not a regular file")
-    check_size(status.st_size)
-    return read_file(file, options)
-
-
 def _attributes(contents: Contents, features: tuple[str, ...]) -> np.ndarray | None:
     if not features:
         return None
     for feature in features:
         if feature not in contents.attributes:
-            raise FewpointError(f"it has no {feature}; leave {feature} out of --features")
+            raise FewpointError(
+                f"it has no {feature}, or none that can be told from its other values; "
+                f"leave {feature} out of --features"
+            )
     values = np.column_stack([contents.attributes[feature] for feature in features])
     return np.nan_to_num(values.astype(np.float32, copy=False), copy=False, posinf=0, neginf=0)
 
 
 def _metres(contents: Contents, units: str | None) -> tuple[float, ...] | None:
-    """The metres in a unit of each axis. An axis that does not say follows one that does."""
-    stated = next((size for size in contents.metres if size), UNITS[units] if units else None)
+    """The metres in a unit of each axis. A height that does not say follows the other axes."""
+    x, y, z = contents.metres
+    given = UNITS[units] if units else None
     if contents.degrees:
-        return 1.0, 1.0, stated or 1.0
-    return None if stated is None else tuple(size or stated for size in contents.metres)
+        return 1.0, 1.0, z or given or 1.0
+    level = x or y or given or z
+    return None if level is None else (x or level, y or level, z or level)
 
 
 def _to_metres(contents: Contents, units: str | None) -> bool:

@@ -1,0 +1,54 @@
+"""From records with named fields to contents."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from fewpoint.errors import FewpointError
+from fewpoint.io.attributes import scale_color
+from fewpoint.io.contents import Contents
+from fewpoint.io.names import find_axes, find_features, is_latitude, is_longitude, unit_of
+
+
+class Fields:
+    """The fields to read from each record: x, y and z, then those of the features that exist.
+
+    Args:
+        names: The names of all fields, as far as they have any.
+        features: The features that are wanted.
+        axes: The positions of x, y and z, if not the ones that the names give.
+    """
+
+    def __init__(
+        self, names: Sequence[str], features: Sequence[str], axes: list[int] | None = None
+    ) -> None:
+        axes = axes or find_axes(names)
+        if axes is None:
+            raise FewpointError(f"it has no x, y and z among its fields: {', '.join(names)}")
+        x, y, z = (names[at] if at < len(names) else "" for at in axes)
+        if is_latitude(x) and is_longitude(y):
+            x, y, axes = y, x, [axes[1], axes[0], axes[2]]
+        self._axis_names = x, y, z
+        self._features = find_features(names, features)
+        self.positions = axes + [at for group in self._features.values() for at in group]
+
+    def from_values(self, values: np.ndarray) -> Contents:
+        """Take over a float64 array whose first columns are those at ``positions``."""
+        x, y, z = self._axis_names
+        contents = Contents(
+            np.ascontiguousarray(values[:, :3]),
+            metres=(unit_of(x), unit_of(y), unit_of(z)),
+            degrees=is_longitude(x) and is_latitude(y),
+        )
+        start = 3
+        for feature, group in self._features.items():
+            part = values[:, start : start + len(group)]
+            contents.attributes[feature] = scale_color(part) if feature == "color" else part
+            start += len(group)
+        return contents
+
+    def from_records(self, records: Any, keys: Sequence[Any]) -> Contents:
+        """Copy from a structured array, a data frame or a mapping, whose fields are ``keys``."""
+        columns = [np.asarray(records[keys[at]]).ravel() for at in self.positions]
+        return self.from_values(np.stack(columns, axis=1, dtype=np.float64, casting="unsafe"))

@@ -1,0 +1,126 @@
+"""LAS and LAZ."""
+
+import struct
+from io import BufferedReader
+
+import laspy
+import lazrs
+import numpy as np
+
+from fewpoint.errors import FewpointError
+from fewpoint.io.attributes import scale_color
+from fewpoint.io.cloud import FEATURES, ReadOptions
+from fewpoint.io.contents import Contents
+from fewpoint.io.limits import bytes_left, check_count
+from fewpoint.io.readers.las_units import stated_units
+
+_POINTS_AT_ONCE = 1_000_000
+_POINTS_IN_CACHE = 2**14
+_DIMENSIONS = {"color": ("red", "green", "blue"), "intensity": ("intensity",)}
+_Layers = laspy.DecompressionSelection
+_LAYERS = {"color": _Layers.RGB, "intensity": _Layers.INTENSITY}
+
+
+def read(file: BufferedReader, options: ReadOptions) -> Contents:
+    size = bytes_left(file)
+    _check_records(file.peek(375)[:375], size)
+    layers = _Layers.XY_RETURNS_CHANNEL | _Layers.Z
+    for feature in options.features:
+        layers |= _LAYERS[feature]
+    reader = laspy.LasReader(file, closefd=False, decompression_selection=layers)
+    header = reader.header
+    if header.point_count == 0:
+        raise FewpointError("it holds no points")
+    if header.are_points_compressed:
+        reader.laz_backend = _checked_backend(file, header, size)
+    else:
+        end = header.start_of_first_evlr if header.number_of_evlrs else size
+        held = (end - header.offset_to_point_data) // header.point_format.size
+        check_count(header.point_count, held)
+    metres, degrees = stated_units(header)
+    try:
+        points, attributes = _read_points(reader, options.features)
+    except BaseException as error:
+        # A panic in lazrs is no Exception, and its class cannot be imported.
+        if isinstance(error, lazrs.LazrsError) or type(error).__name__ == "PanicException":
+            raise FewpointError("its compressed points are damaged or cut short") from None
+        raise
+    return Contents(points, attributes=attributes, metres=metres, degrees=degrees)
+
+
+def _check_records(start: bytes, size: int) -> None:
+    """Refuse counts of records that laspy would try to read, however many."""
+    if len(start) < 227:
+        raise FewpointError("the file is cut short: its header ends early")
+    points_at, records = struct.unpack_from("<II", start, 96)
+    if points_at > size:
+        raise FewpointError("the file is cut short: it ends before its points start")
+    check_count(records, points_at // 54, "records")
+    if start[25] >= 4:
+        records_at, records = struct.unpack_from("<QI", start, 235)
+        check_count(records, max(size - records_at, 0) // 60, "extended records")
+
+
+def _checked_backend(file: BufferedReader, header: laspy.LasHeader, size: int) -> laspy.LazBackend:
+    """Hold the header against the table of compressed chunks, before lazrs trusts either."""
+    description = header.vlrs.get("LasZipVlr")[0].record_data
+    vlr = lazrs.LazVlr(description)
+    if vlr.item_size() != header.point_format.size:
+        raise FewpointError("its header is damaged: it gives two sizes for a point")
+    start = header.offset_to_point_data
+    if description[0] == 1:  # The first LASzip wrote no chunks.
+        check_count(header.point_count, 100 * size)
+        return laspy.LazBackend.Lazrs
+    table = _integer_at(file, start, 8)
+    if table == -1:  # A writer that could not seek puts the table's place at the end.
+        table = _integer_at(file, size - 8, 8)
+    if not start < table <= size - 8:
+        raise FewpointError("the file is cut short: its compressed points end early")
+    check_count(_integer_at(file, table + 4, 4), (table - start) // vlr.item_size() + 1, "chunks")
+    file.seek(start)
+    chunks = lazrs.read_chunk_table(file, vlr)
+    file.seek(start)
+    if sum(length for _, length in chunks) > table - start:
+        raise FewpointError("it is damaged: its compressed chunks are larger than the file")
+    check_count(header.point_count, sum(count for count, _ in chunks))
+    # The parallel decoder reserves memory for as many points as a chunk claims.
+    if max(count for count, _ in chunks) > _POINTS_AT_ONCE:
+        return laspy.LazBackend.Lazrs
+    return laspy.LazBackend.LazrsParallel
+
+
+def _integer_at(file: BufferedReader, offset: int, size: int) -> int:
+    file.seek(offset)
+    return int.from_bytes(file.read(size), "little", signed=True)
+
+
+def _read_points(
+    reader: laspy.LasReader, features: tuple[str, ...]
+) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    header = reader.header
+    points = np.empty((header.point_count, 3))
+    attributes = {
+        feature: np.empty((len(points), FEATURES[feature]), np.uint16)
+        for feature in features
+        if _DIMENSIONS[feature][0] in header.point_format.dimension_names
+    }
+    for start in range(0, len(points), _POINTS_AT_ONCE):
+        records = reader.read_points(_POINTS_AT_ONCE).array
+        rows = slice(start, start + _POINTS_AT_ONCE)
+        _scale(records, header, points[rows])
+        for feature, values in attributes.items():
+            for column, name in enumerate(_DIMENSIONS[feature]):
+                values[rows, column] = records[name]
+    # Each point format has room for its attributes, and writers leave zeros in unused ones.
+    attributes = {feature: values for feature, values in attributes.items() if values.any()}
+    if "color" in attributes:
+        attributes["color"] = scale_color(attributes["color"])
+    return points, attributes
+
+
+def _scale(records: np.ndarray, header: laspy.LasHeader, points: np.ndarray) -> None:
+    for start in range(0, len(points), _POINTS_IN_CACHE):
+        rows = slice(start, start + _POINTS_IN_CACHE)
+        for axis, name in enumerate("XYZ"):
+            scaled = records[name][rows] * header.scales[axis]
+            np.add(scaled, header.offsets[axis], out=points[rows, axis])

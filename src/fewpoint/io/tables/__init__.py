@@ -1,0 +1,1 @@
+"""Text tables: how their rows are written, and which columns hold what."""

@@ -1,0 +1,114 @@
+"""Which columns of a table are x, y and z. Where that is unclear, the user must say."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from fewpoint.errors import FewpointError
+from fewpoint.io.attributes import are_colors, are_normals, are_whole
+from fewpoint.io.names import contradicts, find_axes
+from fewpoint.io.tables.dialect import Dialect
+from fewpoint.io.tables.preamble import Preamble
+
+
+def told_axes(
+    preamble: Preamble, dialect: Dialect, wanted: Sequence[int | str] | None
+) -> list[int] | None:
+    """The columns that the user's names, the header or the user's positions give, in that order."""
+    names, numeric = [name.lower() for name in preamble.names], dialect.numeric
+    found = [_position(column, preamble.names, names) for column in wanted or ()]
+    by_name = [
+        at for column, at in zip(wanted or (), found, strict=True) if isinstance(column, str)
+    ]
+    if all(at is None for at in by_name) and (axes := find_axes(names)):
+        return axes
+    if wanted is None:
+        return None
+    usable = [at for at in found if at is not None and at < len(numeric)]
+    if len(set(usable)) == 3:
+        return usable
+    if len(numeric) == 3 and not names:
+        return None  # The option is meant for other files: this one has only one reading.
+    has = f"its columns are {', '.join(preamble.names)}" if names else "it has no header"
+    raise FewpointError(
+        f"--columns {','.join(map(str, wanted))} does not fit it: {has}, "
+        f"and its positions run from 0 to {len(numeric) - 1}"
+    )
+
+
+def _position(column: int | str, names: list[str], lowered: list[str]) -> int | None:
+    if isinstance(column, int):
+        return column
+    if column in names:
+        return names.index(column)
+    return lowered.index(column.lower()) if column.lower() in lowered else None
+
+
+def usual_axes(preamble: Preamble, dialect: Dialect, row: list[str]) -> list[int]:
+    """The first three columns, or the only three of numbers, unless the header speaks against."""
+    numeric = dialect.numeric
+    first = numeric.index(True)
+    axes = [first, first + 1, first + 2]
+    names = preamble.names
+    if preamble.misfit:
+        raise unclear(f"its header does not match the {len(numeric)} values of a row")
+    if names[:1] == [""] and first == 0 and sum(numeric) > 3:
+        first, axes = 1, [1, 2, 3]  # An unnamed first column is the index of a data frame.
+    if names and contradicts([names[at] for at in axes if at < len(names)]):
+        raise unclear(f"its header has {', '.join(names)}")
+    after_text = any(
+        cell.strip() and not is_number
+        for cell, is_number in zip(row[:first], numeric, strict=False)
+    )
+    if not all(numeric[first : first + 3]) or (after_text and sum(numeric) > 3):
+        raise unclear(f"no header names them, and its first row is {' | '.join(row)[:120]}")
+    return axes
+
+
+def check_first_column(x: np.ndarray, read_sample: Callable[[], np.ndarray]) -> None:
+    """Refuse a table of more than three numbers a row if ``x`` may be an id or a time.
+
+    Args:
+        x: All of the first column.
+        read_sample: Gives the first rows, with all the numbers of each.
+    """
+    if not _may_label_rows(x[:12].tolist()):
+        return
+    x, sample = x[np.isfinite(x)], read_sample()
+    steps = np.diff(x)
+    ordered = len(x) > 3 and ((steps >= 0).all() or (steps <= 0).all())
+    fractional = "".join(".f"[not are_whole(column)] for column in sample.T)
+    usual = (sample.shape[1] == 6 and are_colors(sample[:, 3:])) or are_normals(sample[:, 3:6])
+    if are_whole(x):
+        counts = len(x) > 2 and (steps > 0).all()
+        odd_one = fractional[1:3] == "ff" or "fff" in fractional or not steps.any()
+        if counts or (odd_one and not usual):
+            raise unclear("its first column may be an id or an index")
+    elif (ordered or np.abs(x).min() > 1e8) and fractional[3] == "f" and not usual:
+        raise unclear("its first column may be a time")
+
+
+def _may_label_rows(values: list[float]) -> bool:
+    values = [value for value in values if value == value]
+    return all(value.is_integer() or abs(value) > 1e8 for value in values) or sorted(values) in (
+        values,
+        values[::-1],
+    )
+
+
+def check_not_attributes(sample: np.ndarray) -> None:
+    """Refuse to read the normals or colours of a plain six-column table as its coordinates."""
+    rest = sample[:, 3:]
+    if not any(map(are_whole, sample[:, :3].T)) and (
+        are_normals(rest) or (are_whole(rest) and are_colors(rest))
+    ):
+        raise FewpointError(
+            "--columns 3,4,5 would read its normals or colours; give --columns 0,1,2"
+        )
+
+
+def unclear(reason: str) -> FewpointError:
+    return FewpointError(
+        f"cannot tell which columns are x, y and z: {reason}; "
+        "give their positions, counted from 0, with --columns"
+    )

@@ -1,0 +1,143 @@
+"""Rows of text to an array."""
+
+import math
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from fastnumbers import try_array
+
+from fewpoint.errors import FewpointError
+from fewpoint.io.limits import check_count
+from fewpoint.io.tables.dialect import (
+    COMMENT_MARKS,
+    Dialect,
+    is_comment,
+    number,
+    split,
+    with_decimal_points,
+)
+
+
+class RowReader:
+    """Reads chosen columns, and refuses any line that is neither a row nor plainly something else.
+
+    Args:
+        dialect: The form of the rows.
+        columns: The positions to read.
+        line: The number of the first line in its file, for messages.
+        header: A header line, which files that were joined repeat.
+        claimed: The number of rows that a count line promised. Further count lines add to it.
+    """
+
+    def __init__(
+        self,
+        dialect: Dialect,
+        columns: Sequence[int],
+        line: int,
+        header: str | None = None,
+        claimed: int | None = None,
+    ) -> None:
+        self._dialect = dialect
+        self._columns = columns
+        self._line = line
+        self._header = header
+        self.claimed = claimed
+        self._note: FewpointError | None = None
+
+    def read(self, blocks: Iterable[str]) -> np.ndarray:
+        """Read runs of whole lines into (rows, columns) float64. Missing values are NaN."""
+        parts, count = [], 0
+        for block in blocks:
+            lines = block.count("\n")
+            part = None if self._note else self._read_regular(block, lines)
+            parts.append(self._read_each_line(block) if part is None else part)
+            self._line += lines
+            count += len(parts[-1])
+            check_count(count)
+        if len(parts) == 1:
+            return parts[0]
+        return np.concatenate([np.empty((0, len(self._columns))), *parts])
+
+    def _read_regular(self, block: str, lines: int) -> np.ndarray | None:
+        """Read a block in a few passes, if each of its lines is a full row of plain numbers."""
+        if any(mark[0] in block and f"\n{mark}" in f"\n{block}" for mark in COMMENT_MARKS):
+            return None
+        delimiter, width = self._dialect.delimiter, len(self._dialect.numeric)
+        gap = delimiter or " "
+        # Each line's end becomes a cell, so that one slice shows whether all rows are as wide.
+        block = with_decimal_points(block, self._dialect.decimal)
+        cells = block.replace("\n", f"{gap}\0{gap}").split(delimiter)
+        end, stride = lines * (width + 1), width + 1
+        if cells[width:end:stride].count("\0") != lines or max(self._columns) >= width:
+            return None
+        values = np.empty((lines, len(self._columns)))
+        try:
+            for index, column in enumerate(self._columns):
+                try_array(cells[column:end:stride], values[:, index])
+        except ValueError:
+            return None
+        return values
+
+    def _read_each_line(self, block: str) -> np.ndarray:
+        rows = []
+        for offset, line in enumerate(join_quoted(block.split("\n"), self._dialect.delimiter)):
+            if is_comment(line) or line.lstrip("\ufeff") == self._header:
+                continue
+            cells = split(line.lstrip("\ufeff"), self._dialect.delimiter)
+            filled = [cell for cell in cells if cell.strip()]
+            if not filled:
+                continue
+            if self.claimed is not None and len(filled) == 1 and filled[0].strip().isdecimal():
+                self.claimed += int(filled[0])
+                continue
+            try:
+                row = self._row(cells)
+            except FewpointError as error:
+                error = FewpointError(f"line {self._line + offset} {error}")
+                if not self._is_note(filled):
+                    raise error from None
+                self._note = self._note or error
+                continue
+            if self._note:
+                raise self._note
+            rows.append(row)
+        return np.array(rows).reshape(-1, len(self._columns))
+
+    def _is_note(self, filled: list[str]) -> bool:
+        """Whether a line could be a remark, which may follow the last row."""
+        numbers = sum(number(cell, self._dialect.decimal) is not None for cell in filled)
+        return self._dialect.numeric[0] and numbers < 2 and filled[0].lstrip()[0].isalpha()
+
+    def _row(self, cells: list[str]) -> list[float]:
+        numeric, decimal = self._dialect.numeric, self._dialect.decimal
+        if len(cells) != len(numeric) or len(cells) <= max(self._columns):
+            # Only the text after the last number may come and go.
+            least = max(len(numeric) - numeric[::-1].index(True), max(self._columns) + 1)
+            if len(cells) < least:
+                raise FewpointError(f"is cut short: it has {len(cells)} of {least} values")
+            if len(cells) > least and number(cells[least], decimal) is not None:
+                raise FewpointError(f"has {len(cells)} values, but other rows have {len(numeric)}")
+        row = []
+        for column in self._columns:
+            cell = cells[column].strip()
+            value = number(cell, decimal) if cell else math.nan
+            if value is None:
+                hint = " with a decimal comma, as in other rows," if decimal == "," else ""
+                raise FewpointError(f"has {cell[:40]!r} where a number{hint} should be")
+            row.append(value)
+        return row
+
+
+def join_quoted(lines: list[str], delimiter: str | None) -> list[str]:
+    """Mend the rows that a line break in a quoted cell has split, and keep the lines' numbers."""
+    start = None
+    for index, line in enumerate(lines):
+        if delimiter and line.count('"') % 2 and not is_comment(line):
+            if start is not None:
+                lines[start : index + 1] = [" ".join(lines[start : index + 1])] + [""] * (
+                    index - start
+                )
+                start = None
+            elif line.startswith('"') or f'{delimiter}"' in line:
+                start = index
+    return lines
