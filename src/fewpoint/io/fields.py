@@ -26,21 +26,21 @@ class Fields:
         axes = axes or find_axes(names)
         if axes is None:
             raise FewpointError(f"it has no x, y and z among its fields: {', '.join(names)}")
-        x, y, z = (names[at] if at < len(names) else "" for at in axes)
-        if is_latitude(x) and is_longitude(y):
-            x, y, axes = y, x, [axes[1], axes[0], axes[2]]
-        self._axis_names = x, y, z
+        self._metres: tuple[float | None, ...] = (None, None, None)
+        self._degrees = False
+        if max(axes) < len(names):
+            x, y, z = (names[at] for at in axes)
+            if is_latitude(x) and is_longitude(y):
+                x, y, axes = y, x, [axes[1], axes[0], axes[2]]
+            self._metres = unit_of(x), unit_of(y), unit_of(z)
+            self._degrees = is_longitude(x) and is_latitude(y)
         self._features = find_features(names, features)
         self.positions = axes + [at for group in self._features.values() for at in group]
 
     def from_values(self, values: np.ndarray) -> Contents:
         """Take over a float64 array whose first columns are those at ``positions``."""
-        x, y, z = self._axis_names
-        contents = Contents(
-            np.ascontiguousarray(values[:, :3]),
-            metres=(unit_of(x), unit_of(y), unit_of(z)),
-            degrees=is_longitude(x) and is_latitude(y),
-        )
+        points = np.ascontiguousarray(values[:, :3])
+        contents = Contents(points, metres=self._metres, degrees=self._degrees)
         start = 3
         for feature, group in self._features.items():
             part = values[:, start : start + len(group)]

@@ -80,13 +80,13 @@ def read_file(path: str, options: ReadOptions) -> Contents:
         raise FewpointError(f"it is {kind}, not a file")
     form = format_of(path)
     check_size(status.st_size)
-    with open(path, "rb") as file:  # noqa: PTH123
-        _check_signature(file.peek(1024)[:1024], form)
+    with open(path, "rb", buffering=2**16) as file:  # noqa: PTH123
+        _check_signature(file.peek(), form)
         return _reader(form.name).read(file, options)
 
 
 def _check_signature(start: bytes, form: Format) -> None:
-    match = _SIGNATURE.match(start)
+    match = _SIGNATURE.match(start, 0, 1024)
     found = list(_SIGNATURES)[match.lastindex - 1] if match and match.lastindex else None
     if found == form.name:
         return

@@ -26,6 +26,8 @@ def blocks(text: TextIO) -> Iterator[str]:
         if len(rest) == LONGEST_LINE:
             raise FewpointError(f"a line is longer than {LONGEST_LINE:,} characters")
         yield block if block.endswith("\n") else block + "\n"
+        if len(block) < _BLOCK:
+            return
 
 
 def header_lines(file: io.BufferedReader, last: str) -> list[list[str]]:

@@ -20,7 +20,7 @@ from fewpoint.io.tables.columns import (
 )
 from fewpoint.io.tables.dialect import sniff, split
 from fewpoint.io.tables.preamble import read_preamble
-from fewpoint.io.tables.rows import RowReader, join_quoted
+from fewpoint.io.tables.rows import RowReader
 from fewpoint.io.text import as_text, blocks
 
 
@@ -28,18 +28,13 @@ def read(file: BufferedReader, options: ReadOptions) -> Contents:
     with as_text(file) as text:
         rest = blocks(text)
         head = next(rest, "")
-        if not head.strip():
+        if not head or head.isspace():
             raise FewpointError("the file is empty")
-        lines = head[:-1].split("\n")
-        dialect = sniff(lines)
-        if '"' in head:
-            lines = join_quoted(lines, dialect.delimiter)
-        preamble = read_preamble(lines, dialect, options.columns or ())
-        if preamble.length:
-            head = "\n".join([*lines[preamble.length :], ""])
+        dialect = sniff(head)
+        preamble, head = read_preamble(head, dialect, options.columns or ())
 
         told = told_axes(preamble, dialect, options.columns)
-        first_row = lines[preamble.length]
+        first_row = head[: head.index("\n")]
         axes = told or usual_axes(preamble, dialect, split(first_row, dialect.delimiter))
         fields = Fields(preamble.names, options.features, axes)
         numbers = [at for at in range(axes[0], len(dialect.numeric)) if dialect.numeric[at]]

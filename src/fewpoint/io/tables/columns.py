@@ -7,7 +7,7 @@ import numpy as np
 from fewpoint.errors import FewpointError
 from fewpoint.io.attributes import are_colors, are_normals, are_whole
 from fewpoint.io.names import contradicts, find_axes
-from fewpoint.io.tables.dialect import Dialect
+from fewpoint.io.tables.dialect import Dialect, number
 from fewpoint.io.tables.preamble import Preamble
 
 
@@ -15,33 +15,29 @@ def told_axes(
     preamble: Preamble, dialect: Dialect, wanted: Sequence[int | str] | None
 ) -> list[int] | None:
     """The columns that the user's names, the header or the user's positions give, in that order."""
-    names, numeric = [name.lower() for name in preamble.names], dialect.numeric
-    found = [_position(column, preamble.names, names) for column in wanted or ()]
-    by_name = [
-        at for column, at in zip(wanted or (), found, strict=True) if isinstance(column, str)
-    ]
-    if all(at is None for at in by_name) and (axes := find_axes(names)):
-        return axes
+    names, numeric = preamble.names, dialect.numeric
     if wanted is None:
-        return None
+        return find_axes(names)
+    found = [at if isinstance(at, int) else _position(at, names) for at in wanted]
+    named = any(at is not None and at != column for column, at in zip(wanted, found, strict=True))
+    if not named and (axes := find_axes(names)):
+        return axes
     usable = [at for at in found if at is not None and at < len(numeric)]
     if len(set(usable)) == 3:
         return usable
-    if len(numeric) == 3 and not names:
+    if len(numeric) == 3 and not (names and any(isinstance(at, str) for at in wanted)):
         return None  # The option is meant for other files: this one has only one reading.
-    has = f"its columns are {', '.join(preamble.names)}" if names else "it has no header"
+    has = f"its columns are {', '.join(names)}" if names else "it has no header"
     raise FewpointError(
         f"--columns {','.join(map(str, wanted))} does not fit it: {has}, "
         f"and its positions run from 0 to {len(numeric) - 1}"
     )
 
 
-def _position(column: int | str, names: list[str], lowered: list[str]) -> int | None:
-    if isinstance(column, int):
-        return column
-    if column in names:
-        return names.index(column)
-    return lowered.index(column.lower()) if column.lower() in lowered else None
+def _position(name: str, names: list[str]) -> int | None:
+    if name in names:
+        return names.index(name)
+    return next((at for at, other in enumerate(names) if other.lower() == name.lower()), None)
 
 
 def usual_axes(preamble: Preamble, dialect: Dialect, row: list[str]) -> list[int]:
@@ -56,11 +52,11 @@ def usual_axes(preamble: Preamble, dialect: Dialect, row: list[str]) -> list[int
         first, axes = 1, [1, 2, 3]  # An unnamed first column is the index of a data frame.
     if names and contradicts([names[at] for at in axes if at < len(names)]):
         raise unclear(f"its header has {', '.join(names)}")
-    after_text = any(
-        cell.strip() and not is_number
-        for cell, is_number in zip(row[:first], numeric, strict=False)
-    )
-    if not all(numeric[first : first + 3]) or (after_text and sum(numeric) > 3):
+    labels = [
+        cell for cell in row[:first] if cell.strip() and number(cell, dialect.decimal) is None
+    ]
+    placed = names[:first] == [""] * first or (len(labels) == first and sum(numeric) == 3)
+    if not (placed and all(numeric[first : first + 3])):
         raise unclear(f"no header names them, and its first row is {' | '.join(row)[:120]}")
     return axes
 

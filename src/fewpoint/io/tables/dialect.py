@@ -3,8 +3,9 @@
 import csv
 import math
 import re
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from fastnumbers import check_float, try_float
 
@@ -12,7 +13,7 @@ from fewpoint.errors import FewpointError
 
 COMMENT_MARKS = ("#", "//", "%")
 
-_MISSING = re.compile(r"na|n/a|#n/a|null|none|[-+]?(nan\(\w*\)|1\.#\w+)", re.IGNORECASE)
+_MISSING = re.compile(r"na|#?n/a|null|none|#[\w/]+[!?]|[-+]?(nan\(\w*\)|1\.#\w+)", re.IGNORECASE)
 _GROUP_MARKS = " '\u2019\u00a0\u202f"
 _GROUPED = {
     ".": re.compile(rf"[-+]?[1-9]\d{{0,2}}([,{_GROUP_MARKS}]\d{{3}})+\.\d+"),
@@ -22,8 +23,7 @@ _DECIMAL_COMMA = re.compile(r",\d+(?:[eE][-+]?\d+)?$")
 _WORD = re.compile(r'"([^"]*)"|(\S+)')
 
 
-@dataclass(frozen=True)
-class Dialect:
+class Dialect(NamedTuple):
     """The form of a table's rows.
 
     Attributes:
@@ -68,34 +68,44 @@ def is_comment(line: str) -> bool:
     return line.lstrip().startswith(COMMENT_MARKS)
 
 
-def sniff(lines: Sequence[str]) -> Dialect:
-    """The dialect in which the most lines are rows of at least three numbers."""
-    for sample in (lines[:: -(len(lines) // 5 + 1)], lines):
-        sample = [line for line in sample if line and not is_comment(line)]
-        text = "".join(sample)
-        best: list[Dialect] = []
+def sniff(text: str) -> Dialect:
+    """The dialect in which the most lines of ``text`` are rows of at least three numbers."""
+    best: list[Dialect] = []
+    for count in (2, 16, len(text)):
+        sample = [line for line in _spread(text, count) if line and not is_comment(line)]
+        joined, best = "".join(sample), []
         for delimiter in (";", "\t", "|", ",", None):
-            if len(best) < len(sample) and (delimiter is None or delimiter in text):
+            if len(best) < len(sample) and (delimiter is None or delimiter in joined):
                 best = max(best, _dialects(sample, delimiter), key=len)
-        if len(best) > 2 or (best and len(best) == len(sample)):
+        if len(best) == 2 == count and best[0] == best[1] and best[0].decimal in joined:
+            return best[0]
+        if len(best) > 8:
             break
     if not best:
         raise FewpointError("it holds no points: no line has three numbers")
-    return best[0] if best.count(best[0]) == len(best) else max(best[:50], key=best.count)
+    return Counter(best).most_common(1)[0][0]
+
+
+def _spread(text: str, count: int) -> list[str]:
+    """So many lines from all over ``text``, from the last one up."""
+    if count > 2:
+        lines = text[:-1].split("\n")
+        return lines[:: -(len(lines) // count + 1)]
+    ends = (len(text) - 1, text.find("\n", len(text) // 2))
+    return [text[text.rfind("\n", 0, end) + 1 : end] for end in dict.fromkeys(ends)]
 
 
 def _dialects(lines: Sequence[str], delimiter: str | None) -> list[Dialect]:
     """The dialect of each line that ``delimiter`` splits into a row."""
     rows = [split(line, delimiter) for line in lines]
     decimal = "."
-    if any("," in "".join(row) for row in rows):
+    if "," in "".join(map("".join, rows)):
         cells = [cell.strip() for row in rows for cell in row]
         commas = sum(number(cell, ",") is not None for cell in cells if _DECIMAL_COMMA.search(cell))
         if commas > sum(number(cell) is not None for cell in cells if "." in cell):
             decimal = ","
     shapes = [_shape(row, decimal) for row in rows]
-    dialects = {shape: Dialect(shape, delimiter, decimal) for shape in set(shapes)}
-    return [dialects[shape] for shape in shapes if sum(shape) >= 3]
+    return [Dialect(shape, delimiter, decimal) for shape in shapes if sum(shape) >= 3]
 
 
 def _shape(cells: list[str], decimal: str) -> tuple[bool, ...]:

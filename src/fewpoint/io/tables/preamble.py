@@ -4,13 +4,17 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from fastnumbers import check_float
+
 from fewpoint.errors import FewpointError
 from fewpoint.io.names import find_axes, is_known
 from fewpoint.io.tables.dialect import Dialect, is_comment, number, split
+from fewpoint.io.tables.rows import join_quoted
 from fewpoint.io.units import parse_unit
 
 # A name ends at a blank or a delimiter, but keeps a unit in brackets: "X (m)".
 _NAME = re.compile(r'[^\s,;|"]+(?:\s*[(\[][^)\]]{1,20}[)\]])?')
+_SPOILT_NUMBER = re.compile(r"\W*\d[\d.,]*\W*|.*\d[.,]\d.*")
 _COMMENT_START = re.compile(r"^\s*[#/%]+\s*(\w+:\s)?")
 
 
@@ -33,12 +37,22 @@ class Preamble:
     misfit: bool = False
 
 
-def read_preamble(lines: Sequence[str], dialect: Dialect, wanted: Sequence[object]) -> Preamble:
-    """Find the first row and read what is above it. ``wanted`` may hold names of columns."""
-    length = _first_row(lines, dialect)
+def read_preamble(text: str, dialect: Dialect, wanted: Sequence[object]) -> tuple[Preamble, str]:
+    """Read what is above the first row, and give the rest. ``wanted`` may hold names of columns."""
+    line = text[: text.index("\n")]
+    cells = split(line, dialect.delimiter)
+    is_row = tuple(map(check_float, cells)) == dialect.numeric and not is_comment(line)
+    if is_row and cells[0] not in ("", "0"):
+        return Preamble(0), text
+    lines = join_quoted(text.split("\n"), dialect.delimiter)
+    preamble = _read_lines(lines, _first_row(lines, dialect), dialect, wanted)
+    return preamble, "\n".join(lines[preamble.length :])
+
+
+def _read_lines(
+    lines: Sequence[str], length: int, dialect: Dialect, wanted: Sequence[object]
+) -> Preamble:
     preamble = Preamble(length)
-    if length == 0:
-        return preamble
     rows = [split(line, dialect.delimiter) for line in lines[length : length + 20] if line]
     above = [line for line in lines[:length] if line.strip(' \t,;|"')]
     for line in above:
@@ -63,8 +77,9 @@ def _first_row(lines: Sequence[str], dialect: Dialect) -> int:
         if is_comment(line):
             continue
         cells = split(line, dialect.delimiter)
+        # A spoilt number counts too, so that its row is refused and not taken for a title.
         numbers = [
-            number(cell, dialect.decimal) is not None
+            number(cell, dialect.decimal) is not None or bool(_SPOILT_NUMBER.fullmatch(cell))
             for cell, numeric in zip(cells, dialect.numeric, strict=False)
             if numeric and cell.strip()
         ]

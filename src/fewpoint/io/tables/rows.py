@@ -1,6 +1,7 @@
 """Rows of text to an array."""
 
 import math
+import re
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -16,6 +17,8 @@ from fewpoint.io.tables.dialect import (
     split,
     with_decimal_points,
 )
+
+_SUMMARY = re.compile(r"(grand |sub)?totals?|sum|mean|average|min(imum)?|max(imum)?", re.IGNORECASE)
 
 
 class RowReader:
@@ -60,8 +63,9 @@ class RowReader:
 
     def _read_regular(self, block: str, lines: int) -> np.ndarray | None:
         """Read a block in a few passes, if each of its lines is a full row of plain numbers."""
-        if any(mark[0] in block and f"\n{mark}" in f"\n{block}" for mark in COMMENT_MARKS):
-            return None
+        for mark in COMMENT_MARKS:
+            if mark[0] in block and f"\n{mark}" in f"\n{block}":
+                return None
         delimiter, width = self._dialect.delimiter, len(self._dialect.numeric)
         gap = delimiter or " "
         # Each line's end becomes a cell, so that one slice shows whether all rows are as wide.
@@ -69,6 +73,8 @@ class RowReader:
         cells = block.replace("\n", f"{gap}\0{gap}").split(delimiter)
         end, stride = lines * (width + 1), width + 1
         if cells[width:end:stride].count("\0") != lines or max(self._columns) >= width:
+            return None
+        if self._is_summary(cells[end - stride : end - 1]):
             return None
         values = np.empty((lines, len(self._columns)))
         try:
@@ -85,7 +91,7 @@ class RowReader:
                 continue
             cells = split(line.lstrip("\ufeff"), self._dialect.delimiter)
             filled = [cell for cell in cells if cell.strip()]
-            if not filled:
+            if not filled or self._is_summary(filled):
                 continue
             if self.claimed is not None and len(filled) == 1 and filled[0].strip().isdecimal():
                 self.claimed += int(filled[0])
@@ -102,6 +108,10 @@ class RowReader:
                 raise self._note
             rows.append(row)
         return np.array(rows).reshape(-1, len(self._columns))
+
+    def _is_summary(self, cells: list[str]) -> bool:
+        """Whether a spreadsheet's label marks this row as a total or the like."""
+        return bool(_SUMMARY.fullmatch(cells[0].strip('": ')))
 
     def _is_note(self, filled: list[str]) -> bool:
         """Whether a line could be a remark, which may follow the last row."""

@@ -1,0 +1,160 @@
+"""What is particular to LAS, E57, PCD, PLY and KITTI."""
+
+import struct
+
+import laspy
+import numpy as np
+import pyproj
+import pytest
+from laspy.vlrs.known import WktCoordinateSystemVlr
+
+from fewpoint.io import describe, load_cloud, read_cloud
+
+from .writers import POINTS, cartesian, e57, las
+
+FOOT, US_FOOT = 0.3048, 1200 / 3937
+
+
+def wkt(code, version="WKT1_GDAL"):
+    return [WktCoordinateSystemVlr(pyproj.CRS(code).to_wkt(version))]
+
+
+def geo_keys(keys):
+    entries = [number for key, value in keys.items() for number in (key, 0, 1, value)]
+    data = np.array([1, 1, 0, len(keys), *entries], "<u2").tobytes()
+    return [laspy.VLR("LASF_Projection", 34735, record_data=data)]
+
+
+@pytest.mark.parametrize(
+    ("records", "metres"),
+    [
+        ([], 0.001),
+        ([WktCoordinateSystemVlr("")], 0.001),
+        (wkt("EPSG:32631"), 1),
+        (wkt("EPSG:2903"), US_FOOT),
+        (wkt("EPSG:2994+5703"), [FOOT, FOOT, 1]),
+        (wkt("EPSG:26910+6360", "WKT2_2019"), [1, 1, US_FOOT]),
+        (wkt("EPSG:26910+6360", "WKT1_ESRI"), [1, 1, US_FOOT]),
+        (wkt("EPSG:26910") + geo_keys({4099: 9002}), [1, 1, FOOT]),
+        (geo_keys({1024: 1, 2048: 4269, 3072: 2994}), FOOT),
+        (geo_keys({1024: 1, 2048: 4269, 3072: 32767, 3076: 9003}), US_FOOT),
+        (geo_keys({1024: 1, 3072: 26910, 3076: 9002, 4099: 9001}), [FOOT, FOOT, 1]),
+        (geo_keys({3072: 26910, 4096: 6360}), [1, 1, US_FOOT]),
+        (geo_keys({3072: 2903, 4096: 5703, 4099: 9003}), US_FOOT),
+    ],
+)
+def test_las_units_win_over_the_option(tmp_path, records, metres):
+    las(tmp_path / "a.las", POINTS, records=records)
+    np.testing.assert_allclose(read_cloud(tmp_path / "a.las", units="mm"), POINTS * metres)
+    assert describe(tmp_path / "a.las")["min"] == POINTS.min(axis=0).tolist()
+
+
+@pytest.mark.parametrize(
+    "records", [wkt("EPSG:4326"), geo_keys({1024: 2, 2048: 4326}), geo_keys({2048: 4269})]
+)
+def test_las_degrees_are_projected(tmp_path, records):
+    points = np.array([[10, 60, 5], [10, 60.0001, 6], [10.0001, 60, 7]])
+    las(tmp_path / "a.laz", points, records=records, scale=1e-7)
+    cloud = load_cloud(tmp_path / "a.laz")
+    assert cloud.in_metres
+    np.testing.assert_allclose(np.ptp(cloud.points, axis=0), [5.58, 11.1412, 2], atol=1e-3)
+    assert describe(tmp_path / "a.laz")["units"] == ["degree", "degree", "m"]
+
+
+@pytest.mark.parametrize(("code", "cause"), [("EPSG:4978", "geocentric"), ("EPSG:4807", "angles")])
+def test_other_systems_are_refused_by_name(tmp_path, refusal, code, cause):
+    las(tmp_path / "a.las", POINTS, records=wkt(code))
+    assert cause in refusal(tmp_path / "a.las")
+
+
+@pytest.mark.parametrize(("point_format", "white"), [(3, 255), (7, 65535)])
+def test_las_features(tmp_path, point_format, white):
+    values = {"red": white, "green": white // 5, "intensity": 900}
+    columns = {name: np.full(len(POINTS), value) for name, value in values.items()}
+    las(tmp_path / "a.laz", POINTS, point_format, **columns)
+    found = read_cloud(tmp_path / "a.laz", features=["color", "intensity"])
+    np.testing.assert_allclose(found[-1, 3:], [1, 0.2, 0, 900])
+
+
+@pytest.mark.parametrize("point_format", [1, 3])
+def test_las_without_colour_says_so(tmp_path, refusal, point_format):
+    las(tmp_path / "a.las", POINTS, point_format)
+    assert "no color" in refusal(tmp_path / "a.las", features=["color"])
+
+
+def test_a_laz_is_read_in_parts(tmp_path, monkeypatch):
+    monkeypatch.setattr("fewpoint.io.readers.las._POINTS_AT_ONCE", 50_000)
+    points = np.tile(POINTS, (2000, 1)) + np.arange(120_000)[:, None]
+    las(tmp_path / "a.laz", points)
+    np.testing.assert_array_equal(read_cloud(tmp_path / "a.laz"), points)
+
+
+def test_e57_scans_are_moved_by_their_poses(tmp_path):
+    turned = {"rotation": np.array([1.0, 0, 0, 1]) / 2**0.5, "translation": np.array([10.0, 0, 0])}
+    second = cartesian([[1, 0, 0], [0, 2, 0], [7, 7, 7], [0, 0, 0], [0, 0, 0]])
+    second["cartesianInvalidState"] = np.array([0, 0, 2, 0, 0], np.int8)
+    e57(tmp_path / "a.e57", [[1, 2, 3], [4, 5, 6]], (second, turned))
+    expected = [[1, 2, 3], [4, 5, 6], [10, 1, 0], [8, 0, 0]]
+    np.testing.assert_allclose(read_cloud(tmp_path / "a.e57", units="mm"), expected, atol=1e-6)
+
+
+def test_e57_features_in_parts(tmp_path, monkeypatch):
+    monkeypatch.setattr("fewpoint.io.readers.e57._POINTS_AT_ONCE", 25)
+    shade = np.arange(len(POINTS), dtype=np.uint8)
+    fields = {f"color{name}": shade for name in ("Red", "Green", "Blue")}
+    e57(tmp_path / "a.e57", (cartesian(POINTS) | fields | {"intensity": shade / 64}, {}))
+    found = read_cloud(tmp_path / "a.e57", features=["color", "intensity"])
+    expected = np.column_stack([POINTS, *[shade / 255] * 3, shade / 64])
+    np.testing.assert_allclose(found, expected, atol=1e-6)
+
+
+def test_an_old_pcd_with_padding_and_holes(write):
+    header = "VERSION .5\nFIELDS _ x y z _ rgb\nSIZE 1 4 4 4 1 4\nTYPE U F F F U F\n"
+    header += "COUNT 4 1 1 1 2 1\nWIDTH 2\nHEIGHT 2\nDATA binary\n"
+    rows = [(1, 2, 3), (np.nan,) * 3, (4, 5, 6), (7, 8, 9)]
+    body = b"".join(struct.pack("<4x3f2xI", *row, 0xFF3300) for row in rows)
+    found = read_cloud(write("a.pcd", header.encode() + body + bytes(99)), features=["color"])
+    assert found[:, :3].tolist() == [[1, 2, 3], [4, 5, 6], [7, 8, 9]]
+    np.testing.assert_allclose(found[:, 3:], [[1, 0.2, 0]] * 3)
+
+
+def test_a_text_pcd_with_colour_and_intensity(write):
+    text = "FIELDS x y z rgb intensity\r\nSIZE 4 4 4 4 4\r\nTYPE F F F U F\r\nPOINTS 2\r\n"
+    text += f"DATA ascii\r\n1 2 3 {0xFF0000FF} 5 \r\n4  5 6 255 6"
+    found = read_cloud(write("a.pcd", text), features=["color", "intensity"])
+    assert found.tolist() == [[1, 2, 3, 0, 0, 1, 5], [4, 5, 6, 0, 0, 1, 6]]
+
+
+def test_ply_properties_are_found_by_name(write):
+    names = ("scalar_Intensity", "z", "y", "x", "red", "green", "blue")
+    text = "ply\r\nformat ascii 1.0\r\ncomment café\r\nelement vertex 2\r\n"
+    text += "".join(f"property float {name}\r\n" for name in names)
+    text += "element camera 1\r\nproperty float focal\r\nend_header\r\n"
+    text += "7 3 5648349.895 1 255 0 0\r\n\r\n8 6 5 4 0 0 255\r\n35\r\n"
+    found = read_cloud(write("a.ply", text.encode("latin-1")), features=["color", "intensity"])
+    assert found.tolist() == [[1, 5648349.895, 3, 1, 0, 0, 7], [4, 5, 6, 0, 0, 1, 8]]
+
+
+SWEEP = np.random.default_rng(0).random((240, 5)) + np.array([20, 10, 2, 0, 30])
+
+
+@pytest.mark.parametrize(("name", "width"), [("a.bin", 4), ("a.pcd.bin", 5)])
+def test_kitti_and_nuscenes(write, name, width):
+    path = write(name, SWEEP[:, :width].astype("<f4").tobytes())
+    np.testing.assert_allclose(read_cloud(path, features=["intensity"]), SWEEP[:, :4], rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        SWEEP[:, :3].astype("<f4").tobytes(),
+        SWEEP.astype("<f4").tobytes(),
+        SWEEP[:, :4].tobytes(),
+        POINTS.astype("<f4").tobytes(),
+        b"1.25 2.25 3.125\n" * 20,
+        np.random.default_rng(0).bytes(1600),
+    ],
+    ids=["three values", "five values", "float64", "few points", "text", "noise"],
+)
+def test_other_binary_files_are_not_taken_for_kitti(write, refusal, content):
+    assert "not a KITTI scan" in refusal(write("a.bin", content))
