@@ -1,6 +1,8 @@
 import io
 import os
 import struct
+import subprocess
+import sys
 import tracemalloc
 import zipfile
 
@@ -146,3 +148,32 @@ def test_headers_that_claim_too_much_reserve_no_memory(samples, write, refusal):
 def test_a_binary_ply_that_holds_more_than_it_says(samples, write, refusal):
     content = samples["little.ply"].replace(b"double", b"float")
     assert "more than its header" in refusal(write("a.ply", content))
+
+
+def test_damaged_headers_are_named_as_such(samples, write, refusal):
+    laz = samples["cloud.laz"]
+    damaged = {
+        "type.pcd": samples["binary.pcd"].replace(b"SIZE 8", b"SIZE 3"),
+        "type.ply": samples["little.ply"].replace(b"double y", b"dauble y"),
+        "start.las": patched(samples["cloud.las"], 96, "<I", 9),
+        "record.laz": laz.replace(b"laszip encoded", b"lasxip encoded"),
+        "size.laz": patched(laz, 105, "<H", 40),
+    }
+    for name, content in damaged.items():
+        assert "header is damaged" in refusal(write(name, content)), name
+
+
+def test_laz_that_the_decoder_cannot_survive_never_reaches_it(samples, write, refusal):
+    laz = samples["cloud.laz"]
+    description = laz.index(b"laszip encoded") + 52
+    assert "LASzip 1" in refusal(write("a.laz", patched(laz, description, "<H", 1)))
+    assert "cut short" in refusal(write("b.laz", patched(laz, 107, "<I", 2400)))
+    huge_chunks = patched(laz, description + 12, "<I", 2_000_000_000)
+    assert len(read_cloud(write("c.laz", huge_chunks))) == 240
+
+
+def test_an_npy_from_python_2_is_read_quietly(samples, write):
+    path = write("a.npy", samples["cloud.npy"].replace(b"(240, 3), }  ", b"(240L, 3L), }"))
+    code = "import sys, fewpoint.io; print(len(fewpoint.io.read_cloud(sys.argv[1])))"
+    result = subprocess.run([sys.executable, "-c", code, path], capture_output=True, text=True)
+    assert (result.stdout, result.stderr) == ("240\n", "")

@@ -30,6 +30,7 @@ def geo_keys(keys):
     [
         ([], 0.001),
         ([WktCoordinateSystemVlr("")], 0.001),
+        (wkt("EPSG:4978"), 0.001),
         (wkt("EPSG:32631"), 1),
         (wkt("EPSG:2903"), US_FOOT),
         (wkt("EPSG:2994+5703"), [FOOT, FOOT, 1]),
@@ -63,7 +64,7 @@ def test_las_degrees_are_projected(tmp_path, records):
 
 @pytest.mark.parametrize(("code", "cause"), [("EPSG:4978", "geocentric"), ("EPSG:4807", "angles")])
 def test_other_systems_are_refused_by_name(tmp_path, refusal, code, cause):
-    las(tmp_path / "a.las", POINTS, records=wkt(code))
+    las(tmp_path / "a.las", POINTS + np.array([3_924_000, 301_000, 5_002_000]), records=wkt(code))
     assert cause in refusal(tmp_path / "a.las")
 
 

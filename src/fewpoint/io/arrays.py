@@ -19,7 +19,7 @@ def from_array(source: Any, options: ReadOptions) -> Contents:
     keys = getattr(getattr(source, "dtype", None), "names", None)
     keys = keys or list(getattr(source, "columns", ()))
     names = [str(key) for key in keys]
-    if find_axes(names):
+    if find_axes(names) or (names and isinstance(source, np.ndarray)):
         return Fields(names, options.features).from_records(source, keys)
     rows = _as_rows(_as_numbers(source))
     contents = Contents(np.array(rows[:, :3], dtype=np.float64, order="C"))

@@ -25,7 +25,9 @@ class Fields:
     ) -> None:
         axes = axes or find_axes(names)
         if axes is None:
-            raise FewpointError(f"it has no x, y and z among its fields: {', '.join(names)}")
+            raise FewpointError(
+                f"it has no x, y and z among its fields: {', '.join(dict.fromkeys(names))}"
+            )
         self._metres: tuple[float | None, ...] = (None, None, None)
         self._degrees = False
         if max(axes) < len(names):

@@ -5,6 +5,7 @@ import re
 import stat
 from functools import cache
 from importlib import import_module
+from io import BufferedReader, FileIO
 from types import ModuleType
 from typing import NamedTuple
 
@@ -73,14 +74,14 @@ def format_of(path: str) -> Format:
 
 def read_file(path: str, options: ReadOptions) -> Contents:
     """Read a file in the format that its name announces."""
-    # Plain strings, because building a Path takes a tenth of the time that a small file does.
+    # A plain string, because building a Path takes a tenth of the time that a small file does.
     status = os.stat(path)  # noqa: PTH116
     if not stat.S_ISREG(status.st_mode):
         kind = "a folder" if stat.S_ISDIR(status.st_mode) else "a pipe or a device"
         raise FewpointError(f"it is {kind}, not a file")
     form = format_of(path)
     check_size(status.st_size)
-    with open(path, "rb", buffering=2**16) as file:  # noqa: PTH123
+    with BufferedReader(FileIO(path), 2**16) as file:
         _check_signature(file.peek(), form)
         return _reader(form.name).read(file, options)
 

@@ -55,7 +55,8 @@ def _check_records(start: bytes, size: int) -> None:
     points_at, records = struct.unpack_from("<II", start, 96)
     if points_at > size:
         raise FewpointError("the file is cut short: it ends before its points start")
-    check_count(records, points_at // 54, "records")
+    if points_at < 227 + 54 * records:
+        raise FewpointError(f"its header is damaged: it has no room for {records:,} records")
     if start[25] >= 4:
         records_at, records = struct.unpack_from("<QI", start, 235)
         check_count(records, max(size - records_at, 0) // 60, "extended records")
@@ -63,14 +64,16 @@ def _check_records(start: bytes, size: int) -> None:
 
 def _checked_backend(file: BufferedReader, header: laspy.LasHeader, size: int) -> laspy.LazBackend:
     """Hold the header against the table of compressed chunks, before lazrs trusts either."""
-    description = header.vlrs.get("LasZipVlr")[0].record_data
+    records = header.vlrs.get("LasZipVlr")
+    if not records:
+        raise FewpointError("its header is damaged: it does not say how the points are compressed")
+    description = records[0].record_data
     vlr = lazrs.LazVlr(description)
     if vlr.item_size() != header.point_format.size:
         raise FewpointError("its header is damaged: it gives two sizes for a point")
     start = header.offset_to_point_data
-    if description[0] == 1:  # The first LASzip wrote no chunks.
-        check_count(header.point_count, 100 * size)
-        return laspy.LazBackend.Lazrs
+    if description[0] == 1:
+        raise FewpointError("it is in the unchunked form of LASzip 1; save it with a newer tool")
     table = _integer_at(file, start, 8)
     if table == -1:  # A writer that could not seek puts the table's place at the end.
         table = _integer_at(file, size - 8, 8)

@@ -24,6 +24,7 @@ class _Units(NamedTuple):
     level: float | None = None
     height: float | None = None
     degrees: bool = False
+    geocentric: bool = False
 
 
 def stated_units(header: laspy.LasHeader) -> tuple[tuple[float | None, ...], bool]:
@@ -32,8 +33,12 @@ def stated_units(header: laspy.LasHeader) -> tuple[tuple[float | None, ...], boo
     text = records.get("WktCoordinateSystemVlr")
     units = _from_crs(text.string.strip("\0 ")) if text else _Units()
     if "GeoKeyDirectoryVlr" in records and not units.height:
-        keyed = _from_keys(_keys(records), vertical_only=bool(units.level or units.degrees))
-        units = _Units(units.level or keyed.level, keyed.height, units.degrees or keyed.degrees)
+        stated = units != _Units()
+        keyed = _from_keys(_keys(records), vertical_only=stated)
+        units = units._replace(height=keyed.height) if stated else keyed
+    # Some writers label projected coordinates as geocentric, but those are not on the Earth.
+    if units.geocentric and 6.3e6 < math.hypot(*header.mins) < 6.4e6:
+        raise FewpointError("its coordinates are geocentric, so no axis points up; project it")
     return (units.level, units.level, units.height), units.degrees
 
 
@@ -55,7 +60,7 @@ def _from_keys(keys: dict[int, Any], vertical_only: bool) -> _Units:
         return _Units(height=height)
     model = keys.get(_MODEL)
     if model == _GEOCENTRIC:
-        raise _geocentric()
+        return _Units(geocentric=True)
     system = _from_code(keys.get(_PROJECTED_CRS))
     level = _length(keys.get(_LINEAR_UNIT)) or keys.get(_LINEAR_UNIT_SIZE) or system.level
     if not system.level and (model == _GEOGRAPHIC or (model != _PROJECTED and not level)):
@@ -65,7 +70,7 @@ def _from_keys(keys: dict[int, Any], vertical_only: bool) -> _Units:
             if keys.get(_ANGULAR_UNIT, _DEGREES[0]) not in _DEGREES:
                 raise _other_angles()
             return _Units(None, height or system.height, True)
-    return _Units(level, height or system.height, system.degrees)
+    return system._replace(level=level, height=height or system.height)
 
 
 def _length(code: int | None) -> float | None:
@@ -95,7 +100,7 @@ def _from_crs(text: str) -> _Units:
         logger.warning("Ignoring a coordinate system that PROJ does not know: %.80s", text)
         return _Units()
     if crs.is_geocentric:
-        raise _geocentric()
+        return _Units(geocentric=True)
     level = height = None
     for axis in crs.axis_info:
         if axis.direction in ("up", "down"):
@@ -107,10 +112,6 @@ def _from_crs(text: str) -> _Units:
     if not math.isclose(level or 0, math.radians(1), rel_tol=1e-6):
         raise _other_angles()
     return _Units(None, height, True)
-
-
-def _geocentric() -> FewpointError:
-    return FewpointError("its coordinates are geocentric, so no axis points up; project it first")
 
 
 def _other_angles() -> FewpointError:

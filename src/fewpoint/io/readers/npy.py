@@ -1,6 +1,7 @@
 """NumPy's NPY. Nothing is ever unpickled."""
 
 import math
+import warnings
 from io import BufferedReader
 from typing import IO
 
@@ -12,6 +13,9 @@ from fewpoint.io.arrays import from_array
 from fewpoint.io.cloud import ReadOptions
 from fewpoint.io.contents import Contents
 from fewpoint.io.limits import bytes_left, check_count
+
+# Files from Python 2 read correctly, but NumPy warns that it takes longer.
+warnings.filterwarnings("ignore", ".* created on Python 2", module=r"fewpoint\.io\.")
 
 
 def read(file: BufferedReader, options: ReadOptions) -> Contents:

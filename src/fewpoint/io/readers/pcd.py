@@ -21,10 +21,10 @@ _MOST_VALUES = 10_000
 
 def read(file: BufferedReader, options: ReadOptions) -> Contents:
     lines = header_lines(file, "DATA")
-    names, metadata = _parse_header({words[0].upper(): words[1:] for words in lines if words})
+    header = {words[0].upper(): words[1:] for words in lines if words}
+    names, metadata, layout = _parse_header(header)
     if metadata.points == 0:
         raise FewpointError("it holds no points")
-    layout = metadata.build_dtype()
     keys = layout.names or ()
     fields = Fields(names, options.features)
     packed = [at for at, name in enumerate(names) if name in ("rgb", "rgba")][:1]
@@ -50,8 +50,8 @@ def read(file: BufferedReader, options: ReadOptions) -> Contents:
     return contents
 
 
-def _parse_header(header: dict[str, list[str]]) -> tuple[list[str], MetaData]:
-    """The name of each value of a point, and the header in the one form that pypcd4 takes."""
+def _parse_header(header: dict[str, list[str]]) -> tuple[list[str], MetaData, np.dtype]:
+    """The name of each value of a point, the header as pypcd4 takes it, and a point's type."""
     try:
         names = header.get("FIELDS") or header["COLUMNS"]
         ones = ["1"] * len(names)
@@ -77,11 +77,13 @@ def _parse_header(header: dict[str, list[str]]) -> tuple[list[str], MetaData]:
                 "data": header["DATA"][0].lower(),
             }
         )
+        layout = metadata.build_dtype()
     except (LookupError, ValueError):
         raise FewpointError(
             "its header is damaged: FIELDS, SIZE, TYPE, COUNT, POINTS or DATA is missing or wrong"
         ) from None
-    return [name for name, count in zip(names, counts, strict=True) for _ in range(count)], metadata
+    names = [name for name, count in zip(names, counts, strict=True) for _ in range(count)]
+    return names, metadata, layout
 
 
 def _check_binary(file: BufferedReader, metadata: MetaData, point_size: int) -> None:

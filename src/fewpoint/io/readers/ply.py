@@ -24,7 +24,7 @@ from fewpoint.io.text import as_text, header_lines
 _BYTE_ORDERS = {"ascii": "=", "binary_little_endian": "<", "binary_big_endian": ">"}
 _TYPES = {
     **{"char": "i1", "short": "i2", "int": "i4", "float": "f4", "double": "f8"},
-    **{"uchar": "u1", "ushort": "u2", "uint": "u4"},
+    **{"bool": "u1", "uchar": "u1", "ushort": "u2", "uint": "u4"},
     **{f"{kind}{bits}": f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64)},
     **{"float32": "f4", "float64": "f8"},
 }

@@ -14,7 +14,7 @@ from fewpoint.io.units import parse_unit
 
 # A name ends at a blank or a delimiter, but keeps a unit in brackets: "X (m)".
 _NAME = re.compile(r'[^\s,;|"]+(?:\s*[(\[][^)\]]{1,20}[)\]])?')
-_SPOILT_NUMBER = re.compile(r"\W*\d[\d.,]*\W*|.*\d[.,]\d.*")
+_SPOILT_NUMBER = re.compile(r"\W*\d[\d.,]*\W*|.*\d[.,\uff0e]\d.*")
 _COMMENT_START = re.compile(r"^\s*[#/%]+\s*(\w+:\s)?")
 
 

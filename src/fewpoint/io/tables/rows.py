@@ -18,6 +18,7 @@ from fewpoint.io.tables.dialect import (
     with_decimal_points,
 )
 
+_EMPTY_OR_COMMENT = re.compile(rf"\n(?:(?:{'|'.join(COMMENT_MARKS)}).*)?(?=\n)")
 _SUMMARY = re.compile(r"(grand |sub)?totals?|sum|mean|average|min(imum)?|max(imum)?", re.IGNORECASE)
 
 
@@ -49,10 +50,14 @@ class RowReader:
 
     def read(self, blocks: Iterable[str]) -> np.ndarray:
         """Read runs of whole lines into (rows, columns) float64. Missing values are NaN."""
-        parts, count = [], 0
+        parts, count, regular = [], 0, True
         for block in blocks:
             lines = block.count("\n")
-            part = None if self._note else self._read_regular(block, lines)
+            part = self._read_regular(block, lines) if regular else None
+            if part is None:
+                regular = False
+                tidy = self._tidy(block)
+                part = self._read_regular(tidy, tidy.count("\n"))
             parts.append(self._read_each_line(block) if part is None else part)
             self._line += lines
             count += len(parts[-1])
@@ -61,8 +66,15 @@ class RowReader:
             return parts[0]
         return np.concatenate([np.empty((0, len(self._columns))), *parts])
 
+    def _tidy(self, block: str) -> str:
+        """Drop empty lines, comments and quotes. If quotes mattered, a row's width shows it."""
+        block = _EMPTY_OR_COMMENT.sub("", f"\n{block}")[1:]
+        return block.replace('"', "") if self._dialect.delimiter else block
+
     def _read_regular(self, block: str, lines: int) -> np.ndarray | None:
         """Read a block in a few passes, if each of its lines is a full row of plain numbers."""
+        if self._note or not lines:
+            return None
         for mark in COMMENT_MARKS:
             if mark[0] in block and f"\n{mark}" in f"\n{block}":
                 return None
