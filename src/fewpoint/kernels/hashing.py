@@ -15,15 +15,16 @@ def scramble(bits: np.uint64) -> np.uint64:
 
 @njit(inline="always")
 def _absorb(state: np.uint64, value: float) -> np.uint64:
-    # Adding zero turns -0.0 into 0.0.
-    return scramble(state ^ np.float64(value + 0.0).view(np.uint64))
+    bits = np.float64(value + 0.0).view(np.uint64)  # Adding zero turns -0.0 into 0.0.
+    state = (state ^ bits) * np.uint64(0x9E3779B97F4A7C15)
+    return (state << np.uint64(27)) | (state >> np.uint64(37))
 
 
 @njit(inline="always")
 def point_hash(points: np.ndarray, row: int) -> np.uint64:
     """Hash the three coordinates of one point."""
     state = _absorb(np.uint64(0), points[row, 0])
-    return _absorb(_absorb(state, points[row, 1]), points[row, 2])
+    return scramble(_absorb(_absorb(state, points[row, 1]), points[row, 2]))
 
 
 @njit(cache=True, nogil=True)
@@ -33,7 +34,7 @@ def hash_sums(points: np.ndarray, attributes: np.ndarray) -> tuple[int, int]:
     for row in range(len(points)):
         state = point_hash(points, row)
         for column in range(attributes.shape[1]):
-            state = _absorb(state, attributes[row, column])
+            state = scramble(_absorb(state, attributes[row, column]))
         first += state
-        second += scramble(state)
+        second += state * (state >> np.uint64(32))
     return first, second  # type: ignore[return-value]

@@ -3,6 +3,9 @@
 Points are ranked by their distance from a spot on the vertical through the centroid. A shuffle, a
 shift or a turn about the vertical keeps that ranking, and one point is taken from each equal run
 of ranks. The passes over a large cloud copy none of it and release the GIL.
+
+The arithmetic is strict, with no fast-math: every pass must put a point on the same side of the
+fence and in the same bin, wherever in the array it lies.
 """
 
 from functools import lru_cache
@@ -16,8 +19,9 @@ _SURVEY_POINTS = 4096
 _OUTLIER_SHARE = 0.03
 _SORTED_WHOLE = 1 << 16
 _SPOT_HEIGHT = 1.37  # In RMS radii. Any value will do at which no usual shape is centred.
-_DISTANCE_BITS, _TIE_BITS, _BIN_BITS = 36, 27, 19
+_DISTANCE_BITS, _TIE_BITS, _BIN_BITS = 36, 27, 18
 _FIXED_POINT = 2.0**32
+_BLOCK = 512  # Reading a block before the scattered writes that it leads to keeps memory streaming.
 
 
 def thin(points: np.ndarray, count: int, vertical: int) -> tuple[np.ndarray, np.ndarray]:
@@ -130,12 +134,16 @@ def _least_hash_rows(points: np.ndarray) -> np.ndarray:
     """Deal the points into slots by hash, and keep the one of least hash in each."""
     least = np.full(_SURVEY_POINTS, np.iinfo(np.int64).max)
     rows = np.full(_SURVEY_POINTS, -1)
-    for row in range(len(points)):
-        value = np.int64(point_hash(points, row))
-        slot = value & (_SURVEY_POINTS - 1)
-        if value < least[slot]:
-            least[slot] = value
-            rows[slot] = row
+    values = np.empty(_BLOCK, np.int64)
+    for first in range(0, len(points), _BLOCK):
+        block = points[first : first + _BLOCK]
+        for row in range(len(block)):
+            values[row] = point_hash(block, row)
+        for row in range(len(block)):
+            slot = values[row] & (_SURVEY_POINTS - 1)
+            if values[row] < least[slot]:
+                least[slot] = values[row]
+                rows[slot] = first + row
     return rows
 
 
@@ -188,7 +196,7 @@ def _moments(
 
 @njit(inline="always")
 def _level(points: np.ndarray, row: int, spot: np.ndarray, scale: float) -> int:
-    return min(int(_squared_distance(points, row, spot) * scale), (1 << _DISTANCE_BITS) - 1)
+    return int(min(_squared_distance(points, row, spot) * scale, 2.0**_DISTANCE_BITS - 1))
 
 
 @njit(cache=True, nogil=True)
@@ -196,9 +204,14 @@ def _bin_sizes(points: np.ndarray, ranking: tuple) -> np.ndarray:
     centre, fence, spot, limit = ranking
     scale = (1 << _DISTANCE_BITS) / limit
     sizes = np.zeros(1 << _BIN_BITS, np.int32)
-    for row in range(len(points)):
-        if _squared_distance(points, row, centre) <= fence * fence:
-            sizes[_level(points, row, spot, scale) >> (_DISTANCE_BITS - _BIN_BITS)] += 1
+    bins = np.empty(_BLOCK, np.uint32)
+    for first in range(0, len(points), _BLOCK):
+        block, found = points[first : first + _BLOCK], 0
+        for row in range(len(block)):
+            bins[found] = _level(block, row, spot, scale) >> (_DISTANCE_BITS - _BIN_BITS)
+            found += _squared_distance(block, row, centre) <= fence * fence
+        for index in range(found):
+            sizes[bins[index]] += 1
     return sizes
 
 
