@@ -2,19 +2,29 @@
 
 import numpy as np
 
-_OCTAVES = np.arange(-14, 22.01, 0.75)  # The bins' centres, as log2 of a length in any unit.
-_WIDTH = 0.75
-_THINNEST = 1 / 64
-_WEIGHT = 0.55
+_OCTAVES = (-16, 24)  # Lengths are told apart from 2**-16 to 2**24, whatever their unit.
+_BIN_WIDTHS = (0.4, 1.2)  # In octaves: narrow bins for classes of one size, wide for the others.
+_THINNEST = 1 / 64  # Below this share of a cloud's greatest length, a length is mostly noise.
+
+# What the height and the two spreads can each add to a squared norm. Height counts most, since a
+# scan from one side keeps it and loses the depth.
+_SHARES = np.array([0.21, 0.08, 0.05])
 
 
 def size_features(extent: np.ndarray) -> np.ndarray:
     """Spread the logarithm of each length over soft bins: (clouds, 3) -> (clouds, k) float32.
 
     The distance between two rows depends only on the ratios of their lengths, so any unit serves.
+    The rows are weighted to be appended to a training-free encoder's output as they are.
     """
     extent = np.maximum(extent, _THINNEST * extent.max(axis=1, keepdims=True))
-    octaves = np.log2(extent.clip(2 ** _OCTAVES[0], 2 ** _OCTAVES[-1]))
-    bins = np.exp(-0.5 * ((octaves[..., None] - _OCTAVES) / _WIDTH) ** 2)
-    bins *= _WEIGHT / np.sqrt(3) / np.linalg.norm(bins, axis=2, keepdims=True)
-    return bins.reshape(len(extent), 3 * len(_OCTAVES)).astype(np.float32)
+    octaves = np.log2(extent.clip(*np.exp2(_OCTAVES)))
+    bins = np.concatenate([_soft_bins(octaves, width) for width in _BIN_WIDTHS], axis=2)
+    bins *= np.sqrt(_SHARES / len(_BIN_WIDTHS))[:, None]
+    return bins.reshape(len(extent), 3 * bins.shape[2]).astype(np.float32)
+
+
+def _soft_bins(octaves: np.ndarray, width: float) -> np.ndarray:
+    offsets = (octaves[..., None] - np.arange(*_OCTAVES, width)) / width
+    bins = np.exp(-0.5 * offsets**2) * (np.abs(offsets) < 6)  # Tails would be slow subnormals.
+    return bins / np.linalg.norm(bins, axis=-1, keepdims=True)

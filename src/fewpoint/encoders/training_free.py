@@ -5,6 +5,7 @@ from torch import Tensor
 
 from fewpoint.clouds.prepare import prepare
 from fewpoint.encoders.base import Encoder
+from fewpoint.errors import FewpointError
 from fewpoint.io.cloud import Cloud
 from fewpoint.kernels.local_shapes import LocalShapes, local_shapes
 from fewpoint.kernels.neighbours import nearest_neighbours
@@ -40,6 +41,8 @@ class TrainingFreeEncoder(Encoder):
         raise NotImplementedError
 
     def _thinned(self, points: Tensor, counts: Tensor) -> tuple[Tensor, Tensor]:
+        if not points.sum(dtype=torch.float64).isfinite():
+            raise FewpointError("an encoder takes finite coordinates only")
         thinned = points[:, : self.points].to(torch.float32, copy=True)
         for row in (counts > self.points).nonzero().flatten().tolist():
             cloud = Cloud("tensor", points[row, : counts[row]].double().numpy())

@@ -12,6 +12,7 @@ from fewpoint.kernels.local_shapes import LocalShapes
 GRID, LAYERS = 6, 7
 _FULL_INK = 0.15  # A pixel with this much ink counts wholly as part of the object.
 _LEAST_COVER = 0.02  # The network skips patches that the object covers less than this.
+_NORM = 1.3  # At this length, clouds lie about as far apart as they do by geometry.
 
 
 class ViewsEncoder(TrainingFreeEncoder):
@@ -33,4 +34,4 @@ def _embed(points: Tensor, spacing: Tensor) -> Tensor:
     kept = cover >= _LEAST_COVER
     tokens = load_dinov2(LAYERS, GRID)(1 - ink, kept)
     shares = normalize(cover * kept, p=1, dim=1)[kept]
-    return normalize((shares[:, None] * tokens).sum(0), dim=0)
+    return _NORM * normalize((shares[:, None] * tokens).sum(0), dim=0)
