@@ -1,5 +1,6 @@
 """The first layers of DINOv2-small (Oquab et al. 2023), run on chosen patches of grey images."""
 
+import logging
 from functools import cache
 
 import torch
@@ -13,12 +14,15 @@ REPOSITORY = "facebook/dinov2-small"
 REVISION = "ed25f3a31f01632728cabb09d1542f84ab7b0056"
 PATCH, WIDTH = 14, 384
 
+_FILE = "model.safetensors"
 _HEADS = 6
 _TRAINED_GRID = 37
 _IMAGENET_MEAN, _IMAGENET_DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 _WAY_OUT = "or use --encoder geometry, which needs no download"
 
 Affine = tuple[Tensor, Tensor]
+
+_log = logging.getLogger(__name__)
 
 
 class Dinov2:
@@ -69,20 +73,30 @@ class Dinov2:
 @cache
 def load_dinov2(layers: int, grid: int) -> Dinov2:
     """Load the network once per process. Once it is in the Hugging Face cache, no call goes out."""
-    from huggingface_hub import hf_hub_download
-
-    try:
-        path = hf_hub_download(REPOSITORY, "model.safetensors", revision=REVISION)
-    except Exception as error:  # The hub, its HTTP client and its transfer library share no base.
-        raise FewpointError(
-            f"could not download {REPOSITORY} (88 MB) from Hugging Face ({type(error).__name__}): "
-            f"check the connection and the free disk space, {_WAY_OUT}"
-        ) from error
+    path = _weights_path()
     try:
         return Dinov2(path, layers, grid)
     except SafetensorError as error:
         raise FewpointError(
             f"{path} is damaged: delete {REPOSITORY} from the Hugging Face cache, {_WAY_OUT}"
+        ) from error
+
+
+def _weights_path() -> str:
+    import huggingface_hub as hub
+
+    path = hub.try_to_load_from_cache(REPOSITORY, _FILE, revision=REVISION)
+    if isinstance(path, str):
+        return path
+    try:
+        # This request fails at once with no network, where the download retries for half a minute.
+        hub.get_hf_file_metadata(hub.hf_hub_url(REPOSITORY, _FILE, revision=REVISION))
+        _log.info("Downloading %s (88 MB), once", REPOSITORY)
+        return hub.hf_hub_download(REPOSITORY, _FILE, revision=REVISION)
+    except Exception as error:  # The hub, its HTTP client and its transfer library share no base.
+        raise FewpointError(
+            f"could not download {REPOSITORY} from Hugging Face ({type(error).__name__}): "
+            f"check the connection and the free disk space, {_WAY_OUT}"
         ) from error
 
 
