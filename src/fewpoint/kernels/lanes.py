@@ -6,8 +6,9 @@ Numba vectorises long loops by itself, but not these short ones. No bounds are c
 from typing import Any
 
 from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
+from numba import extending, types
+
+intrinsic: Any = extending.intrinsic  # callers do not pass the first argument, a typing context
 
 LANES = 32
 _INT = ir.IntType(32)

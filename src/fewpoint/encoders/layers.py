@@ -1,0 +1,72 @@
+"""Linear layers with their batch norm folded in, so that no large tensor is ever normalised.
+
+If inputs have mean m and covariance C, the outputs of W have mean W m and variance
+diag(W C W^T). Batch norm is then a change of W and a bias, in training as in evaluation.
+"""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from fewpoint.kernels.edge_max import edge_max
+from fewpoint.kernels.moments import edge_moments, point_moments
+from fewpoint.kernels.neighbours import nearest_neighbours
+
+
+class NormedLinear(nn.Module):
+    """Linear, batch norm and LeakyReLU on each point: (clouds, points, in) -> (.., out)."""
+
+    def __init__(self, inputs: int, outputs: int, slope: float) -> None:
+        super().__init__()
+        self.linear = nn.Linear(inputs, outputs, bias=False)
+        self.norm = nn.BatchNorm1d(outputs)
+        self.slope = slope
+
+    def forward(self, features: Tensor) -> Tensor:
+        return self.apply_folded(features, *self.folded(features))
+
+    def folded(self, features: Tensor) -> tuple[Tensor, Tensor]:
+        """The weight and bias that equal linear and batch norm on this batch."""
+        moments = point_moments(features) if self.training else None
+        return self._fold(self.linear.weight, moments, features.shape[0] * features.shape[1])
+
+    def apply_folded(self, features: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+        """The layer's output, given what `folded` returned."""
+        return functional.leaky_relu_(functional.linear(features, weight, bias), self.slope)
+
+    def _fold(
+        self, weight: Tensor, moments: tuple[Tensor, Tensor] | None, samples: int
+    ) -> tuple[Tensor, Tensor]:
+        norm = self.norm
+        assert norm.running_mean is not None and norm.running_var is not None and norm.momentum
+        mean, variance = norm.running_mean, norm.running_var
+        if moments is not None:
+            with torch.autocast(weight.device.type, enabled=False):
+                mean = weight @ moments[0]
+                variance = (weight @ moments[1] * weight).sum(1).clamp(min=0)
+            with torch.no_grad():
+                norm.running_mean.lerp_(mean, norm.momentum)
+                norm.running_var.lerp_(variance * samples / max(samples - 1, 1), norm.momentum)
+                norm.get_buffer("num_batches_tracked").add_(1)
+        scale = norm.weight * (variance + norm.eps).rsqrt()
+        return weight * scale[:, None], norm.bias - mean * scale
+
+
+class EdgeConv(NormedLinear):
+    """EdgeConv (Wang et al. 2019), factored: W [x_j - x_i, x_i] = u_j + v_i.
+
+    The products are per point, not per edge, and the maximum over j is taken of u_j alone.
+    """
+
+    def __init__(self, inputs: int, outputs: int, k: int, slope: float) -> None:
+        super().__init__(2 * inputs, outputs, slope)
+        self.k = k
+
+    def forward(self, features: Tensor, counts: Tensor | None = None) -> Tensor:
+        neighbours = nearest_neighbours(features, self.k, counts)
+        of_difference, of_centre = self.linear.weight.chunk(2, dim=1)
+        weight = torch.cat([of_difference, of_centre - of_difference], dim=1)
+        moments = edge_moments(features, neighbours) if self.training else None
+        weight, bias = self._fold(weight, moments, neighbours.numel())
+        terms = functional.linear(features, torch.cat(weight.chunk(2, dim=1)))
+        return edge_max(terms, bias, neighbours, self.slope)

@@ -1,0 +1,59 @@
+"""What the trained point encoders share: a backbone, one wide layer and a pooling."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from fewpoint.encoders.base import Encoder
+from fewpoint.encoders.layers import NormedLinear
+from fewpoint.encoders.pooling import MaxPooling
+from fewpoint.kernels.picked_linear import picked_linear
+
+_POINTS_AT_ONCE = 2048  # on a CPU, as many as keep the wide layer's output in cache
+
+
+class PointEncoder(Encoder):
+    """A subclass gives `backbone`, and the width of what that returns."""
+
+    dim = 1024
+
+    def __init__(self, width: int, slope: float, pooling: MaxPooling | None, points: int) -> None:
+        super().__init__()
+        self.points = points
+        self.wide = NormedLinear(width, self.dim, slope)
+        self.pooling = pooling or MaxPooling()
+
+    def backbone(self, points: Tensor, counts: Tensor | None) -> Tensor:
+        """(clouds, points, 3) -> (clouds, points, width)."""
+        raise NotImplementedError
+
+    def forward(self, points: Tensor, counts: Tensor | None = None) -> Tensor:
+        clouds, width, _ = points.shape
+        if counts is None:
+            counts = torch.full((clouds,), width, device=points.device)
+        step = max(1, _POINTS_AT_ONCE // width) if points.device.type == "cpu" else clouds
+        chunks = [slice(start, start + step) for start in range(0, clouds, step)]
+        if self.training or torch.is_grad_enabled():
+            picked = self._pick_with_gradients(points, counts, chunks)
+        else:
+            picked = self._pick(points, counts, chunks)
+        return self.pooling(picked).to(points.dtype)
+
+    def _pick(self, points: Tensor, counts: Tensor, chunks: list[slice]) -> Tensor:
+        weight, bias = self.wide.folded(points)  # outside training, the same for every input
+        picked = []
+        for chunk in chunks:
+            wide = self.wide.apply_folded(self.backbone(points[chunk], counts[chunk]), weight, bias)
+            picked.append(wide.gather(1, self.pooling.pick(wide, counts[chunk])))
+        return torch.cat(picked)
+
+    def _pick_with_gradients(self, points: Tensor, counts: Tensor, chunks: list[slice]) -> Tensor:
+        features = self.backbone(points, counts)
+        weight, bias = self.wide.folded(features)
+        with torch.no_grad():
+            picks = [
+                self.pooling.pick(self.wide.apply_folded(features[at], weight, bias), counts[at])
+                for at in chunks
+            ]
+        picked = picked_linear(features, weight, torch.cat(picks)) + bias
+        return functional.leaky_relu(picked, self.wide.slope)
