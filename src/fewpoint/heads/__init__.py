@@ -1,0 +1,1 @@
+"""Heads turn refined embeddings into scores, for a batch of episodes at once."""

@@ -1,0 +1,42 @@
+"""Prototypical networks (Snell et al. 2017); equation 4 of Ye et al. 2023."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+
+def class_means(examples: Tensor, labels: Tensor, way: int) -> Tensor:
+    """(episodes, examples, dim) and their labels (episodes, examples) -> (episodes, way, dim)."""
+    members = functional.one_hot(labels, way).mT.to(examples.dtype)
+    return members @ examples / members.sum(2, keepdim=True)
+
+
+def squared_distances(queries: Tensor, prototypes: Tensor) -> Tensor:
+    """(episodes, queries, dim) and (episodes, way, dim) -> (episodes, queries, way)."""
+    origin = prototypes.mean(1, keepdim=True)  # a shared offset would only cost precision
+    queries, prototypes = queries - origin, prototypes - origin
+    squares = queries.square().sum(2)[:, :, None] + prototypes.square().sum(2)[:, None]
+    return squares - 2 * queries @ prototypes.mT
+
+
+def cosine_distances(queries: Tensor, prototypes: Tensor) -> Tensor:
+    """One less the cosine of each pair; shapes as for `squared_distances`."""
+    return 1 - functional.normalize(queries, dim=2) @ functional.normalize(prototypes, dim=2).mT
+
+
+DISTANCES = {"euclidean": squared_distances, "cosine": cosine_distances}
+
+
+class PrototypeHead(nn.Module):
+    """Scores a class by the distance to its prototype, times a scale that training may change."""
+
+    def __init__(self, distance: str, scale: float) -> None:
+        super().__init__()
+        self.distance = distance
+        self.log_scale = nn.Parameter(torch.tensor(math.log(scale)))
+
+    def forward(self, queries: Tensor, prototypes: Tensor) -> Tensor:
+        """Logits, (episodes, queries, way)."""
+        return -self.log_scale.exp() * DISTANCES[self.distance](queries, prototypes)

@@ -1,0 +1,92 @@
+"""Cross-Instance Fusion Plus. Ye et al. 2023, "A Closer Look at Few-Shot 3D Point Cloud
+Classification", equations 15 to 20.
+
+As in the authors' program, the convolutions have batch norm, equation 18 is divided by the root
+of the dimension, and the prototypes are fused once more at the end.
+
+Two changes measured better on validation classes. Equation 18 subtracts half of each other
+embedding's squared length, so that the nearest wins and not the longest. And equation 20 is a
+learnt mean, which starts even for prototypes and close to the identity for queries.
+
+The convolutions have a fixed number of slots. An embedding fills those left empty by itself, and
+a query's slots take its five nearest prototypes, so that one set of weights serves any episode.
+"""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from fewpoint.refiners.base import Refiner
+
+_ROWS_AT_ONCE = 16  # as many as keep the hidden layer in a CPU's cache
+
+
+class ChannelFusion(nn.Module):
+    """Equations 15 to 17: per channel, a weighted sum of an embedding and those most like it."""
+
+    def __init__(self, slots: int, hidden: int, own_logit: float) -> None:
+        super().__init__()
+        self.slots = slots
+        # The weights start the same in every channel, and fall off with rank.
+        logits = nn.BatchNorm1d(1 + slots)
+        logits.weight.data.zero_()
+        logits.bias.data.copy_(-2 * (torch.arange(1 + slots) / slots) ** 2)
+        logits.bias.data[0] = own_logit
+        self.weigh = nn.Sequential(
+            nn.Conv1d(1 + slots, hidden, 1, bias=False),
+            nn.BatchNorm1d(hidden),
+            nn.LeakyReLU(0.2, inplace=True),
+            nn.Conv1d(hidden, 1 + slots, 1, bias=False),
+            logits,
+        )
+
+    def forward(self, own: Tensor, others: Tensor) -> Tensor:
+        """(episodes, n, dim) and (episodes, m, dim) -> (episodes, n, dim)."""
+        cosines = own @ functional.normalize(others, dim=2).mT
+        nearest = cosines.topk(min(self.slots, others.shape[1])).indices
+        nearest = nearest + others.shape[1] * torch.arange(len(own)).to(nearest)[:, None, None]
+        rows, nearest, others = own.flatten(0, 1), nearest.flatten(0, 1), others.flatten(0, 1)
+        step = len(rows) if self.training or own.device.type != "cpu" else _ROWS_AT_ONCE
+        fused = []
+        for itself, picks in zip(rows[:, None].split(step), nearest.split(step), strict=True):
+            empty = itself.expand(-1, self.slots - picks.shape[1], -1)
+            stack = torch.cat([itself, functional.embedding(picks, others), empty], dim=1)
+            fused.append((self.weigh(stack).softmax(1) * stack).sum(1))
+        return torch.cat(fused).view_as(own)
+
+
+class Fusion(nn.Module):
+    """Equation 20 for one side: the embedding, the channel branch and the instance branch."""
+
+    def __init__(self, slots: int, hidden: int, own_logit: float) -> None:
+        super().__init__()
+        self.channels = ChannelFusion(slots, hidden, own_logit)
+        self.log_sharpness = nn.Parameter(torch.zeros(()))
+        self.branch_logits = nn.Parameter(torch.tensor([own_logit, 0, 0]))
+
+    def forward(self, own: Tensor, others: Tensor) -> Tensor:
+        """(episodes, n, dim) and (episodes, m, dim) -> (episodes, n, dim)."""
+        relations = own @ others.mT - others.square().sum(2)[:, None] / 2  # equation 18
+        relations = relations * self.log_sharpness.exp() / own.shape[2] ** 0.5
+        of_instances = relations.softmax(2) @ others  # equation 19
+        shares = self.branch_logits.softmax(0)
+        return shares[0] * own + shares[1] * self.channels(own, others) + shares[2] * of_instances
+
+
+class CrossInstanceFusionPlus(Refiner):
+    """Draws queries towards prototypes and, together, prototypes towards queries. Transductive."""
+
+    transductive = True
+
+    def __init__(self, hidden: int = 64) -> None:
+        super().__init__()
+        self.of_queries = Fusion(5, hidden, own_logit=3.0)
+        self.of_prototypes = Fusion(20, hidden, own_logit=0.0)
+        self.once_more = ChannelFusion(15, hidden, own_logit=0.0)
+
+    def forward(self, prototypes: Tensor, queries: Tensor, together: bool) -> tuple[Tensor, Tensor]:
+        fused_queries = self.of_queries(queries, prototypes)
+        if together:
+            prototypes = self.of_prototypes(prototypes, queries)
+            prototypes = (prototypes + self.once_more(prototypes, fused_queries)) / 2
+        return prototypes, fused_queries

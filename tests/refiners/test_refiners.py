@@ -1,0 +1,84 @@
+import pytest
+import torch
+from torch.nn import functional
+
+from fewpoint.refiners import REFINERS
+
+
+def scrambled(name):
+    torch.manual_seed(0)
+    refiner = REFINERS[name]().eval()
+    for parameter in refiner.parameters():
+        parameter.data += 0.3 * torch.randn_like(parameter)
+    return refiner
+
+
+@pytest.mark.parametrize("name", REFINERS)
+@pytest.mark.parametrize(("way", "count"), [(2, 1), (5, 75), (11, 3)])
+@pytest.mark.parametrize("together", [False, True])
+@torch.no_grad()
+def test_any_episode_in_any_order_and_batch(name, way, count, together):
+    refiner, prototypes, queries = (
+        scrambled(name),
+        torch.randn(2, way, 24),
+        torch.randn(2, count, 24),
+    )
+    refined = refiner(prototypes, queries, together)
+    classes, order = torch.randperm(way), torch.randperm(count)
+    shuffled = refiner(prototypes[1:, classes], queries[1:, order], together)
+    expected = refined[0][1:, classes], refined[1][1:, order]
+    torch.testing.assert_close(shuffled, expected, atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("name", REFINERS)
+@pytest.mark.parametrize("together", [False, True])
+@torch.no_grad()
+def test_other_queries_count_only_in_a_transductive_refiner_together(name, together):
+    refiner, prototypes, queries = scrambled(name), torch.randn(1, 5, 24), torch.randn(1, 30, 24)
+    many, few = (refiner(prototypes, some, together) for some in (queries, queries[:, :2]))
+    same = torch.allclose(many[0], few[0], atol=1e-5)
+    same &= torch.allclose(many[1][:, :2], few[1], atol=1e-5)
+    assert same != (together and refiner.transductive)
+
+
+@pytest.mark.parametrize("name", REFINERS)
+def test_gradcheck(name):
+    refiner = scrambled(name).double()
+    inputs = [torch.randn(1, count, 4).double().requires_grad_() for count in (2, 3)]
+    assert torch.autograd.gradcheck(lambda p, q: refiner(p, q, True), inputs)
+
+
+def test_sci_plus_follows_equations_10_to_14():
+    sci, prototypes, queries = scrambled("sci+"), torch.randn(4, 50), torch.randn(3, 50)
+    task = sci.task(torch.stack([prototypes.mean(0), prototypes.max(0).values], 1))[:, 0]
+    expected = []
+    for feature in torch.cat([prototypes, queries]):
+        fused = sci.fuse(torch.stack([feature, task], 1))
+        relations = sci.query(fused) @ sci.key(fused).T / 32**0.5
+        expected.append(sci.compress(relations.softmax(1) @ sci.value(fused))[:, 0] + feature)
+    out = torch.cat(sci(prototypes[None], queries[None], False), 1)[0]
+    torch.testing.assert_close(out, torch.stack(expected), atol=1e-3, rtol=1e-4)
+
+
+def test_cif_plus_follows_equations_15_to_20():
+    cif, prototypes, queries = scrambled("cif+"), torch.randn(3, 16), torch.randn(25, 16)
+
+    def channel_branch(module, own, others, slots):
+        order = functional.cosine_similarity(own[None], others).argsort(descending=True)
+        stack = torch.stack([own, *[*others[order], *[own] * slots][:slots]])
+        return (module.weigh(stack[None])[0].softmax(0) * stack).sum(0)
+
+    def fuse(side, own, others, slots):
+        nearness = -(others - own).square().sum(1) / 2 / 16**0.5 * side.log_sharpness.exp()
+        branches = (
+            own,
+            channel_branch(side.channels, own, others, slots),
+            nearness.softmax(0) @ others,
+        )
+        return side.branch_logits.softmax(0) @ torch.stack(branches)
+
+    new_queries = torch.stack([fuse(cif.of_queries, each, prototypes, 5) for each in queries])
+    fused = [fuse(cif.of_prototypes, each, queries, 20) for each in prototypes]
+    again = [(each + channel_branch(cif.once_more, each, new_queries, 15)) / 2 for each in fused]
+    out = cif(prototypes[None], queries[None], True)
+    torch.testing.assert_close((out[0][0], out[1][0]), (torch.stack(again), new_queries))
