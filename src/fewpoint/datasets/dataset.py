@@ -1,0 +1,68 @@
+"""A list of labelled clouds, not yet read."""
+
+import logging
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from fewpoint.errors import FewpointError, some_of
+from fewpoint.io import Source
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Item:
+    """One cloud: what messages call it, its path or points, and its class if it has one."""
+
+    name: str
+    source: Source
+    label: str = ""
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Labelled clouds.
+
+    Attributes:
+        up: The up axis, where a published layout fixes it.
+        packaged: Whether the clouds come as a set that the user cannot mend file by file.
+    """
+
+    items: Sequence[Item]
+    up: str | None = None
+    packaged: bool = False
+
+    @property
+    def classes(self) -> list[str]:
+        """The labels in use, sorted."""
+        return sorted({item.label for item in self.items})
+
+    def having(self, items: Iterable[Item]) -> "Dataset":
+        """The same layout with other items."""
+        return replace(self, items=list(items))
+
+    def only(self, classes: Collection[str]) -> "Dataset":
+        """The items of these classes."""
+        return self.having(item for item in self.items if item.label in classes)
+
+
+def distinct_items(dataset: Dataset, fingerprints: Sequence[str]) -> list[int]:
+    """The position of the first copy of each cloud.
+
+    One cloud under two labels is an error. In a packaged set it is left out altogether.
+    """
+    first: dict[str, int] = {}
+    clashes: dict[str, str] = {}
+    for position, (item, fingerprint) in enumerate(zip(dataset.items, fingerprints, strict=True)):
+        original = dataset.items[first.setdefault(fingerprint, position)]
+        if original.label != item.label:
+            clashes[fingerprint] = (
+                f"{item.name}: is labelled {item.label!r}, but holds the same points as "
+                f"{original.name}, which is labelled {original.label!r}"
+            )
+    if clashes and not dataset.packaged:
+        raise FewpointError("\n".join(clashes.values()))
+    if clashes:
+        names = some_of(dataset.items[first[fingerprint]].name for fingerprint in clashes)
+        logger.warning("Left out clouds that have two labels: %s", names)
+    return [position for fingerprint, position in first.items() if fingerprint not in clashes]

@@ -1,0 +1,74 @@
+"""HDF5 files that hold ``data`` (clouds, points, 3) and ``label``."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from fewpoint.datasets.dataset import Dataset, Item
+from fewpoint.errors import FewpointError
+from fewpoint.io.limits import check_count
+
+HDF5_SUFFIXES = {".h5", ".hdf5"}
+
+# The file names of ModelNet40, ScanObjectNN and the sets of Ye et al., which all stand on Y.
+_PUBLISHED = re.compile(r"ply_data_|.*_objectdataset|.*_fs_(train|test)|.*_scanobjectnn_", re.I)
+
+
+def hdf5_files(folder: Path) -> list[Path]:
+    """The HDF5 files directly in a folder."""
+    return sorted(file for file in folder.glob("[!.]*") if file.suffix.lower() in HDF5_SUFFIXES)
+
+
+def read_hdf5(files: Sequence[Path], names: Sequence[str] | None = None) -> Dataset:
+    """Load the files. Numbered labels index ``names``, or a ``shape_names.txt`` beside the file."""
+    items = []
+    for file in files:
+        clouds, labels = _read_arrays(file)
+        items += [
+            Item(f"{file}[{row}]", clouds[row], label)
+            for row, label in enumerate(_name_labels(file, labels, names))
+        ]
+    published = all(_PUBLISHED.match(file.name) for file in files)
+    return Dataset(items, "y" if published else None, packaged=True)
+
+
+def _read_arrays(path: Path) -> tuple[np.ndarray, np.ndarray]:
+    import h5py
+
+    try:
+        with h5py.File(path, "r") as file:
+            data, label = file.get("data"), file.get("label")
+            if not isinstance(data, h5py.Dataset) or not isinstance(label, h5py.Dataset):
+                raise FewpointError(f"needs 'data' and 'label', but has {sorted(file)}")
+            if data.ndim != 3 or label.shape not in {(len(data),), (len(data), 1)}:
+                raise FewpointError(
+                    "needs 'data' of shape (clouds, points, 3) and one label a cloud, "
+                    f"but has shapes {data.shape} and {label.shape}"
+                )
+            check_count(data.size // 3, None if data.id.get_storage_size() else 0)
+            return data[:], label[:].ravel()
+    except FewpointError as error:
+        raise FewpointError(f"{path}: {error}") from error
+    except OSError as error:
+        raise FewpointError(f"{path}: is damaged, cut short or not HDF5 ({error})") from error
+
+
+def _name_labels(file: Path, labels: np.ndarray, names: Sequence[str] | None) -> list[str]:
+    if labels.dtype.kind in "SO":
+        return [bytes(label).decode(errors="replace") for label in labels]
+    if labels.dtype.kind not in "biuf" or (labels != labels.round()).any():
+        raise FewpointError(f"{file}: labels must be whole numbers or text")
+    numbers = labels.astype(np.int64).tolist()
+    listing = file.with_name("shape_names.txt")
+    if names is None and listing.is_file():
+        lines = listing.read_text(encoding="utf-8-sig", errors="replace").splitlines()
+        names = [line.strip() for line in lines if line.strip()]
+    if not names:
+        return [str(number) for number in numbers]
+    if strays := [number for number in numbers if not 0 <= number < len(names)]:
+        raise FewpointError(
+            f"{file}: has label {strays[0]}, but there are {len(names)} class names"
+        )
+    return [names[number] for number in numbers]

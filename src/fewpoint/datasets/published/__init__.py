@@ -1,0 +1,1 @@
+"""The public data sets behind the benchmarks, in the layouts that they are published in."""

@@ -1,0 +1,47 @@
+"""ModelNet40 (Wu et al. 2015), and its few-shot split: Table 21 of Ye et al. 2023."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from fewpoint.datasets.dataset import Dataset
+from fewpoint.datasets.folders import read_class_folders
+from fewpoint.datasets.hdf5 import read_hdf5
+from fewpoint.datasets.published.search import find, find_pair, read_pair
+from fewpoint.datasets.splits import Split, hold_out_classes
+from fewpoint.errors import FewpointError, some_of
+
+CLASSES = """airplane bathtub bed bench bookshelf bottle bowl car chair cone cup curtain desk door
+dresser flower_pot glass_box guitar keyboard lamp laptop mantel monitor night_stand person piano
+plant radio range_hood sink sofa stairs stool table tent toilet tv_stand vase wardrobe xbox
+""".split()  # noqa: SIM905
+NOVEL = {
+    *("bookshelf", "vase", "bottle", "piano", "night_stand"),
+    *("range_hood", "flower_pot", "keyboard", "sink", "person"),
+}
+WHERE = "'fewpoint download modelnet40-fs -o FOLDER' fetches the meshes"
+
+
+def read_modelnet40(root: Path) -> Dataset:
+    """All 40 classes, from the HDF5 files, the meshes or the resampled text files."""
+    if files := find(root, "ply_data_*.h5"):
+        listed = files[0].with_name("shape_names.txt").is_file()
+        dataset = read_hdf5(files, None if listed else CLASSES)
+    elif folders := find(root, CLASSES[0]):
+        dataset = read_class_folders(folders[0].parent)
+        meshes = dataset.items[0].name.lower().endswith(".off")
+        dataset = replace(dataset, up="z" if meshes else "y", packaged=True)
+    else:
+        raise FewpointError(f"{root}: holds no ModelNet40; {WHERE}")
+    if missing := sorted(set(CLASSES) - set(dataset.classes)):
+        raise FewpointError(f"{root}: lacks ModelNet40's {some_of(missing)}; {WHERE}")
+    return dataset.only(CLASSES)
+
+
+def few_shot_split(root: Path, fold: int) -> Split:
+    """24 classes to train on, 6 to validate on and 10 novel ones."""
+    if pair := find_pair(root, "Model[Nn]et40_FS_train.h5", "Model[Nn]et40_FS_test.h5"):
+        base, novel = read_pair(pair, CLASSES, NOVEL)
+    else:
+        dataset = read_modelnet40(root)
+        base, novel = dataset.only(set(CLASSES) - NOVEL), dataset.only(NOVEL)
+    return Split(*hold_out_classes(base, fold), novel)

@@ -1,0 +1,40 @@
+"""Holding base data out for validation."""
+
+import random
+from dataclasses import dataclass
+
+import numpy as np
+
+from fewpoint.datasets.dataset import Dataset
+from fewpoint.datasets.episodes import members_by_class
+
+VALIDATION_FOLDS = 5
+
+
+@dataclass(frozen=True)
+class Split:
+    """What trains the weights, what chooses among them, and the novel classes if there are any."""
+
+    train: Dataset
+    validation: Dataset
+    test: Dataset | None = None
+
+
+def hold_out_classes(base: Dataset, fold: int) -> tuple[Dataset, Dataset]:
+    """Deal the classes into five folds, by the shuffle that the program of Ye et al. uses."""
+    classes = base.classes
+    order = random.Random(7).sample(range(len(classes)), len(classes))
+    held = {classes[index] for index in np.array_split(order, VALIDATION_FOLDS)[fold]}
+    return base.only(set(classes) - held), base.only(held)
+
+
+def hold_out_objects(base: Dataset, least: int = 2) -> tuple[Dataset, Dataset]:
+    """Hold out a fifth of each class, and at least ``least`` clouds of it."""
+    rng = np.random.default_rng(0)
+    held: set[int] = set()
+    for rows in members_by_class([item.label for item in base.items]).values():
+        held.update(rng.permutation(rows)[: max(least, len(rows) // VALIDATION_FOLDS)].tolist())
+    return (
+        base.having(item for row, item in enumerate(base.items) if row not in held),
+        base.having(item for row, item in enumerate(base.items) if row in held),
+    )
