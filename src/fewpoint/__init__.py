@@ -1,1 +1,29 @@
 """Classify 3D point clouds from a few labelled examples per class."""
+
+import logging
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from fewpoint.errors import CloudError, FewpointError
+
+if TYPE_CHECKING:
+    from fewpoint.classifier import FewShotClassifier
+    from fewpoint.encoders import create_encoder
+    from fewpoint.io import read_cloud
+
+__all__ = ["CloudError", "FewShotClassifier", "FewpointError", "create_encoder", "read_cloud"]
+
+# These are imported on first use, as PyTorch and scikit-learn take seconds to load.
+_HOMES = {"FewShotClassifier": "classifier", "create_encoder": "encoders", "read_cloud": "io"}
+
+logging.getLogger(__name__).addHandler(logging.NullHandler())
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

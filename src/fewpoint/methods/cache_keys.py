@@ -1,0 +1,63 @@
+"""What an embedding is cached under: its cloud's content, and all else that shapes it."""
+
+import hashlib
+import json
+import os
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from fewpoint.datasets import Item
+from fewpoint.encoders import Encoder
+from fewpoint.methods.reading import Preprocessing
+from fewpoint.storage import digest_arrays
+
+# A larger file is not cached, so that a bad one is refused without being read to its end.
+_LARGEST_HASHED = 2**30
+
+
+def context_digest(encoder: Encoder, preprocessing: Preprocessing) -> bytes:
+    """Covers the code, the encoder with its weights and their precision, and every option."""
+    weights = {name: value.cpu().numpy() for name, value in encoder.state_dict().items()}
+    parts = [_code_digest(), encoder.identity(), digest_arrays(weights), repr(preprocessing)]
+    return hashlib.sha256(json.dumps(parts).encode()).digest()
+
+
+def content_key(item: Item, salt: bytes) -> str | None:
+    """A digest of the item's content, or nothing if it is not to be cached."""
+    digest = hashlib.sha256(salt)
+    source = item.source
+    try:
+        if isinstance(source, str | os.PathLike):
+            path = Path(source)
+            if not path.is_file() or path.stat().st_size > _LARGEST_HASHED:
+                return None
+            digest.update(json.dumps(path.suffix).lower().encode())
+            with path.open("rb") as file:
+                return hashlib.file_digest(file, lambda: digest).hexdigest()
+        if type(source) is np.ndarray and source.dtype.kind in "iuf":
+            digest.update(digest_arrays({"points": source}).encode())
+            return digest.hexdigest()
+    except (OSError, ValueError):  # reading will name the cause
+        pass
+    return None
+
+
+def file_stamp(item: Item) -> tuple[int, int] | None:
+    """Changes when the item's file does."""
+    if isinstance(item.source, str | os.PathLike) and os.path.isfile(item.source):  # noqa: PTH113
+        status = Path(item.source).stat()
+        return status.st_size, status.st_mtime_ns
+    return None
+
+
+@cache
+def _code_digest() -> str:
+    """Any change to the code that leads to an embedding makes new keys."""
+    package = Path(__file__).parents[1]
+    digest = hashlib.sha256()
+    for folder in ("io", "kernels", "clouds", "encoders", "methods"):
+        for file in sorted((package / folder).rglob("*.py")):
+            digest.update(file.read_bytes())
+    return digest.hexdigest()

@@ -1,0 +1,41 @@
+"""From a user's choice of method, encoder or run to a method that is ready to use."""
+
+import logging
+
+from fewpoint.encoders import DEFAULT_ENCODER
+from fewpoint.errors import FewpointError
+from fewpoint.methods.pipeline import Method
+from fewpoint.methods.recipes import DEFAULT_METHOD, Recipe, choose_recipe
+from fewpoint.methods.runs import Run
+
+logger = logging.getLogger(__name__)
+
+
+def ready_method(method: str | None, encoder: str | None, run: Run | None) -> tuple[Recipe, Method]:
+    """The run's method, or one with nothing to train. Random weights never label anything."""
+    if run is not None:
+        recipe = run.recipe
+        for asked, trained in ((method, recipe.method), (encoder, recipe.encoder)):
+            if asked not in (None, trained):
+                raise FewpointError(f"{run.folder}: was trained with {trained}, not {asked}")
+        return recipe, run.build()
+    recipe = choose_recipe(method or DEFAULT_METHOD, encoder=encoder or DEFAULT_ENCODER)
+    built = None if recipe.pooling or recipe.refiners else recipe.build()
+    if built is None or built.needs_training:
+        raise FewpointError(
+            f"{recipe.method if built is None else recipe.encoder} has to be trained first: "
+            "run 'fewpoint train', then pass its folder with --run"
+        )
+    return recipe, built
+
+
+def note_together(recipe: Recipe, method: Method, together: bool) -> None:
+    """Say so if clouds are not judged as the method was published, or as the user asked."""
+    if method.transductive and not together:
+        logger.info(
+            "Each cloud is judged alone. %s was published with --together, which lets the "
+            "clouds inform each other.",
+            recipe.method,
+        )
+    elif together and not method.transductive:
+        logger.info("This method judges each cloud alone, so --together changes nothing.")

@@ -1,0 +1,136 @@
+"""Embedding each cloud once."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+
+import numpy as np
+import safetensors.numpy
+import torch
+
+from fewpoint.clouds.attributes import attribute_features
+from fewpoint.clouds.prepare import Prepared
+from fewpoint.datasets import Item
+from fewpoint.errors import CloudError, refuse_all
+from fewpoint.methods.cache import Cache
+from fewpoint.methods.cache_keys import content_key, context_digest, file_stamp
+from fewpoint.methods.pipeline import Method
+from fewpoint.methods.reading import BATCH, Preprocessing, read_ahead
+from fewpoint.progress import track
+from fewpoint.storage import cache_folder
+
+
+@dataclass(frozen=True)
+class Embedded:
+    """All that later steps need of one cloud.
+
+    Attributes:
+        embedding: (parts, dim).
+        extent, scale: As in `Prepared`.
+        attributes: Histograms of colour and intensity; empty unless they were asked for.
+        fingerprint: The same for copies of a cloud.
+        points: The cloud's own prepared points, if they were asked for.
+    """
+
+    embedding: np.ndarray
+    extent: np.ndarray
+    scale: str
+    attributes: np.ndarray
+    fingerprint: str
+    points: np.ndarray | None = None
+
+    def to_bytes(self) -> bytes:
+        """The form that the cache keeps, which is without the points."""
+        text = np.frombuffer(f"{self.scale} {self.fingerprint}".encode(), np.uint8)
+        arrays = {"embedding": self.embedding, "extent": self.extent, "attributes": self.attributes}
+        return safetensors.numpy.save({**arrays, "text": text})
+
+    @classmethod
+    def from_bytes(cls, stored: bytes) -> "Embedded":
+        """The inverse of `to_bytes`."""
+        arrays = safetensors.numpy.load(stored)
+        scale, fingerprint = arrays["text"].tobytes().decode().split()
+        return cls(arrays["embedding"], arrays["extent"], scale, arrays["attributes"], fingerprint)
+
+
+@dataclass
+class _Job:
+    key: str | None
+    prepared: Prepared | None = None
+    fingerprint: str = ""
+    result: Embedded | None = None
+
+
+@torch.no_grad()
+def embed_points(method: Method, clouds: Sequence[np.ndarray]) -> np.ndarray:
+    """Embed prepared clouds, each given as its own points: (clouds, parts, dim)."""
+    size, embeddings = method.encoder.points, []
+    for start in range(0, len(clouds), BATCH):
+        batch = [cloud[:size] for cloud in clouds[start : start + BATCH]]
+        points = torch.from_numpy(np.stack([np.resize(cloud, (size, 3)) for cloud in batch]))
+        counts = torch.tensor([len(cloud) for cloud in batch])
+        embeddings.append(method.embed(points.to(method.device), counts.to(method.device)).cpu())
+    return torch.cat(embeddings).numpy()
+
+
+def embed_each(
+    method: Method, preprocessing: Preprocessing, items: Sequence[Item], keep_points: bool = False
+) -> Iterator[list[Embedded | CloudError]]:
+    """Yield batches of embeddings in order, with an error in the place of each bad cloud."""
+    salt = context_digest(method.encoder, preprocessing)
+    store = Cache(cache_folder() / "embeddings.sqlite")
+
+    def read(item: Item) -> _Job:
+        stamp = file_stamp(item)
+        job = _Job(content_key(item, salt))
+        if job.key and (stored := store.get(job.key)):
+            job.result = Embedded.from_bytes(stored)
+        if job.result is None or keep_points:
+            job.prepared, job.fingerprint = preprocessing.read(item, method.encoder.points)
+        if stamp != file_stamp(item):  # still being written, so the key may be of other bytes
+            job.key = None
+        return job
+
+    done = 0
+    with (
+        closing(store),
+        closing(read_ahead(read, items)) as batches,
+        track("Embedding", len(items)) as update,
+    ):
+        for batch in batches:
+            fresh = [job for job in batch if isinstance(job, _Job) and job.result is None]
+            if fresh:
+                _embed_jobs(method, fresh, preprocessing.reading.features)
+                store.put(
+                    {job.key: job.result.to_bytes() for job in fresh if job.key and job.result}
+                )
+            done += len(batch)
+            update(done)
+            yield [_finish(job, keep_points) if isinstance(job, _Job) else job for job in batch]
+
+
+def embed_all(
+    method: Method, preprocessing: Preprocessing, items: Sequence[Item], keep_points: bool = False
+) -> list[Embedded]:
+    """Embed every item, or raise an error that names all that cannot be used."""
+    batches = embed_each(method, preprocessing, items, keep_points)
+    results = [result for batch in batches for result in batch]
+    refuse_all([result for result in results if isinstance(result, CloudError)])
+    return [result for result in results if isinstance(result, Embedded)]
+
+
+def _embed_jobs(method: Method, jobs: list[_Job], features: Sequence[str]) -> None:
+    clouds = [job.prepared for job in jobs if job.prepared]
+    embeddings = embed_points(method, [cloud.points[: cloud.count] for cloud in clouds])
+    for job, cloud, embedding in zip(jobs, clouds, embeddings, strict=True):
+        attributes = np.empty(0, np.float32)
+        if cloud.attributes is not None:
+            attributes = attribute_features(cloud.attributes[: cloud.count], features)
+        job.result = Embedded(embedding, cloud.extent, cloud.scale, attributes, job.fingerprint)
+
+
+def _finish(job: _Job, keep_points: bool) -> Embedded:
+    assert job.result is not None
+    if keep_points and job.prepared:
+        return replace(job.result, points=job.prepared.points[: job.prepared.count])
+    return job.result

@@ -1,0 +1,146 @@
+"""A method with its labelled examples: what ``fit`` makes and ``predict`` uses."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from fewpoint.datasets import Dataset, Item
+from fewpoint.datasets.dataset import distinct_items
+from fewpoint.errors import CloudError, FewpointError, some_of
+from fewpoint.heads.prototypes import squared_distances
+from fewpoint.methods.embedding import Embedded, embed_all, embed_each
+from fewpoint.methods.pipeline import Features, Method
+from fewpoint.methods.reading import Preprocessing
+from fewpoint.methods.recipes import Recipe
+from fewpoint.methods.sizes import (
+    SizeChoice,
+    check_size_setting,
+    choose_size,
+    lengths_of,
+    to_features,
+    unit_mismatch,
+)
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """Each class's probability, and the squared distance to the nearest class's mean."""
+
+    probabilities: np.ndarray
+    novelty: float
+
+
+@dataclass(frozen=True)
+class Model:
+    """A fitted classifier.
+
+    Attributes:
+        classes: The labels, as text or numbers.
+        examples: Embedded, with their points.
+        names: Each example's file name.
+        labels: Each example's position in ``classes``.
+    """
+
+    recipe: Recipe
+    method: Method
+    preprocessing: Preprocessing
+    size: SizeChoice
+    classes: list[Any]
+    examples: list[Embedded]
+    names: list[str]
+    labels: np.ndarray
+
+    def predict(
+        self, items: Sequence[Item], together: bool = False
+    ) -> Iterator[Prediction | CloudError]:
+        """Yield each item's answer in order. Alone, only a batch is in memory at a time."""
+        batches = embed_each(self.method, self.preprocessing, items)
+        if together and self.method.transductive:
+            batches = iter([[cloud for batch in batches for cloud in batch]])
+        remaining = iter(items)
+        unsized: list[str] = []
+        for batch in batches:
+            named = [(next(remaining).name, cloud) for cloud in batch]
+            checked = [self._check_units(*pair) for pair in named]
+            good = [cloud for cloud in checked if isinstance(cloud, Embedded)]
+            answers = iter(self._judge(good, together) if good else ())
+            yield from (next(answers) if isinstance(each, Embedded) else each for each in checked)
+            unsized += [name for name, cloud in named if self._lacks_size(cloud)]
+        if unsized:
+            logger.warning(
+                "Judged by shape alone, as they are normalised or are meshes that state no unit "
+                "(--units states one): %s",
+                some_of(unsized, 5),
+            )
+
+    def features_of(self, clouds: Sequence[Embedded]) -> Features:
+        """Clouds as this model compares them with its examples."""
+        sized = [self.size.applies_to(cloud) for cloud in clouds] if self.size.used else False
+        return to_features(clouds, sized)
+
+    @cached_property
+    def _state(self) -> Features:
+        examples = to_features(self.examples, self.size.used)[None]
+        return self.method.adapt(examples, torch.from_numpy(self.labels)[None], len(self.classes))
+
+    @cached_property
+    def _lengths(self) -> np.ndarray:
+        return lengths_of(self.examples)
+
+    def _lacks_size(self, cloud: Embedded | CloudError) -> bool:
+        return self.size.used and isinstance(cloud, Embedded) and not self.size.applies_to(cloud)
+
+    def _check_units(self, name: str, cloud: Embedded | CloudError) -> Embedded | CloudError:
+        if isinstance(cloud, CloudError) or not self.size.applies_to(cloud):
+            return cloud
+        length = lengths_of([cloud])[0]
+        if self._lengths.min() <= length <= self._lengths.max():
+            return cloud
+        gaps = self._state.embeddings[0].numpy() - cloud.embedding
+        alike = self._lengths[self.labels == np.square(gaps).sum(axis=(1, 2)).argmin()]
+        cause = unit_mismatch(length, alike, self._lengths)
+        return cloud if cause is None else CloudError(name, cause)
+
+    @torch.no_grad()
+    def _judge(self, clouds: list[Embedded], together: bool) -> list[Prediction]:
+        queries, state = self.features_of(clouds)[None], self._state
+        probabilities = self.method.score(state, queries, together)[0].double().softmax(1)
+        distances = squared_distances(queries.embeddings.flatten(2), state.embeddings.flatten(2))
+        for measured, means in zip(queries.measures, state.measures, strict=True):
+            distances += squared_distances(measured, means).nan_to_num()
+        novelty = distances[0].amin(1).clamp(min=0).tolist()
+        return [Prediction(*pair) for pair in zip(probabilities.numpy(), novelty, strict=True)]
+
+
+def fit_model(
+    dataset: Dataset,
+    recipe: Recipe,
+    method: Method,
+    preprocessing: Preprocessing,
+    size: str,
+    classes: Sequence[Any] | None = None,
+) -> Model:
+    """Embed every example. ``classes`` gives the labels' order and type, if they are not text."""
+    check_size_setting(size)
+    classes = list(dataset.classes if classes is None else classes)
+    if len(classes) < 2:
+        found = f"1 class, {classes[0]!r}" if classes else "none"
+        raise FewpointError(f"examples of at least 2 classes are needed, but there is {found}")
+    preprocessing = preprocessing.standing(dataset.up)
+    items = dataset.items
+    examples = embed_all(method, preprocessing, items, keep_points=True)
+    # Here every example stays, so one with two labels is an error even in a packaged set.
+    distinct_items(Dataset(items), [example.fingerprint for example in examples])
+    choice = choose_size(size, items, examples)
+    positions = {str(label): position for position, label in enumerate(classes)}
+    labels = np.array([positions[item.label] for item in items], np.int64)
+    names = [Path(item.name).name for item in items]
+    return Model(recipe, method, preprocessing, choice, classes, examples, names, labels)

@@ -1,0 +1,61 @@
+"""From items to prepared clouds, read ahead of the work that needs them."""
+
+from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import TypeVar
+
+from fewpoint.clouds.prepare import UP_AXES, Prepared, fingerprint, prepare
+from fewpoint.datasets import Item
+from fewpoint.errors import CloudError, look_up
+from fewpoint.io import ReadOptions, load_cloud
+
+BATCH = 32
+
+_Result = TypeVar("_Result")
+
+
+@dataclass(frozen=True)
+class Preprocessing:
+    """How files are read and stood upright. Without ``up``, a layout's own axis or else Z."""
+
+    up: str | None = None
+    reading: ReadOptions = field(default_factory=ReadOptions)
+
+    def __post_init__(self) -> None:
+        if self.up is not None:
+            look_up("up axis", self.up, dict.fromkeys(UP_AXES))
+
+    def standing(self, up: str | None) -> "Preprocessing":
+        """These settings, with a data set's up axis where the user named none."""
+        return Preprocessing(self.up or up or "z", self.reading)
+
+    def read(self, item: Item, points: int) -> tuple[Prepared, str]:
+        """The prepared cloud, and the fingerprint that its copies share."""
+        cloud = load_cloud(item.source, self.reading, item.name)
+        return prepare(cloud, points, self.up or "z"), fingerprint(cloud)
+
+
+def read_ahead(
+    read: Callable[[Item], _Result], items: Iterable[Item]
+) -> Generator[list[_Result | CloudError], None, None]:
+    """Yield batches of results in order, while a thread reads the next, a file at a time."""
+
+    def attempt(item: Item) -> _Result | CloudError:
+        try:
+            return read(item)
+        except CloudError as error:
+            return CloudError(error.source, error.cause)  # without the frames and their arrays
+
+    remaining = iter(items)
+    pool = ThreadPoolExecutor(1)
+    try:
+        pending = [pool.submit(attempt, item) for item in islice(remaining, BATCH)]
+        while pending:
+            current = pending
+            pending = [pool.submit(attempt, item) for item in islice(remaining, BATCH)]
+            current[-1].result()  # one wait for the batch, as the thread works in order
+            yield [future.result() for future in current]
+    finally:
+        pool.shutdown(cancel_futures=True)

@@ -1,0 +1,98 @@
+"""A model as one safetensors file: arrays and a JSON document, and nothing that runs."""
+
+import logging
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fewpoint.errors import FewpointError
+from fewpoint.io import ReadOptions
+from fewpoint.methods.embedding import Embedded, embed_points
+from fewpoint.methods.model import Model
+from fewpoint.methods.reading import Preprocessing
+from fewpoint.methods.recipes import Recipe
+from fewpoint.methods.sizes import SizeChoice
+from fewpoint.storage import load_arrays, save_arrays
+
+logger = logging.getLogger(__name__)
+
+FORMAT = 1
+_KIND = "model"
+_WEIGHTS = "weights/"
+
+
+def save_model(model: Model, path: Path) -> None:
+    """Write the model atomically."""
+    examples = model.examples
+    points = [example.points for example in examples if example.points is not None]
+    document = {
+        "recipe": asdict(model.recipe),
+        "encoder": model.method.encoder.identity(),
+        "up": model.preprocessing.up,
+        "reading": asdict(model.preprocessing.reading),
+        "size": asdict(model.size),
+        "classes": model.classes,
+        "examples": [
+            {"name": name, "scale": example.scale, "fingerprint": example.fingerprint}
+            for name, example in zip(model.names, examples, strict=True)
+        ],
+    }
+    arrays = {
+        "labels": model.labels,
+        "embeddings": np.stack([example.embedding for example in examples]),
+        "extents": np.stack([example.extent for example in examples]),
+        "attributes": np.stack([example.attributes for example in examples]),
+        "points": np.concatenate(points),
+        "counts": np.array([len(own) for own in points], np.int64),
+        **{_WEIGHTS + name: value for name, value in model.method.weights().items()},
+    }
+    save_arrays(path, _KIND, FORMAT, document, arrays)
+
+
+def load_model(path: Path) -> Model:
+    """Read a model. A damaged file, or one from a newer release, is refused by name."""
+    document, arrays = load_arrays(path, _KIND, FORMAT)
+    try:
+        model = _from_stored(document, arrays)
+    except (KeyError, TypeError, ValueError, RuntimeError) as error:
+        cause = str(error).partition("\n")[0]
+        raise FewpointError(f"{path}: is damaged, or needs a newer fewpoint: {cause}") from error
+    if document["encoder"] == model.method.encoder.identity():
+        return model
+    # Stored embeddings compare only with those of the same encoder, but the points serve any.
+    logger.info("%s: embedding its examples again, as the encoder has changed.", path)
+    points = [example.points for example in model.examples if example.points is not None]
+    pairs = zip(model.examples, embed_points(model.method, points), strict=True)
+    return replace(model, examples=[replace(old, embedding=new) for old, new in pairs])
+
+
+def _from_stored(document: dict[str, Any], arrays: dict[str, np.ndarray]) -> Model:
+    recipe = Recipe(**document["recipe"])
+    method = recipe.build()
+    method.load_weights(
+        {key.removeprefix(_WEIGHTS): arrays[key] for key in arrays if key.startswith(_WEIGHTS)}
+    )
+    points = np.split(arrays["points"], arrays["counts"].cumsum()[:-1])
+    examples = [
+        Embedded(
+            arrays["embeddings"][row],
+            arrays["extents"][row],
+            example["scale"],
+            arrays["attributes"][row],
+            example["fingerprint"],
+            points[row],
+        )
+        for row, example in enumerate(document["examples"])
+    ]
+    return Model(
+        recipe,
+        method,
+        Preprocessing(document["up"], ReadOptions(**document["reading"])),
+        SizeChoice(**document["size"]),
+        document["classes"],
+        examples,
+        [example["name"] for example in document["examples"]],
+        arrays["labels"],
+    )
