@@ -18,3 +18,18 @@ def cache_folder(tmp_path_factory, monkeypatch):
     folder = tmp_path_factory.mktemp("cache")
     monkeypatch.setenv("FEWPOINT_CACHE", str(folder))
     return folder
+
+
+@pytest.fixture
+def cli():
+    """Run the command line in this process, and check its exit status."""
+    from typer.testing import CliRunner
+
+    from fewpoint.cli import app
+
+    def run(*arguments, status=0):
+        result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+        assert result.exit_code == status, result.output
+        return result
+
+    return run

@@ -1,0 +1,36 @@
+"""The command line. Each command imports what is heavy only when it runs."""
+
+import os
+from collections.abc import Callable
+
+import typer
+
+from fewpoint.cli import demo, download, evaluate, fit, info, listing, predict, train
+from fewpoint.cli.terminal import reporting
+
+app = typer.Typer(
+    help="Classify 3D point clouds from a few labelled examples per class.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+
+_COMMANDS: dict[str, Callable[..., None]] = {
+    "demo": demo.demo,
+    "info": info.info,
+    "fit": fit.fit,
+    "predict": predict.predict,
+    "evaluate": evaluate.evaluate,
+    "train": train.train,
+    "download": download.download,
+    "list": listing.listing,
+}
+for name, command in _COMMANDS.items():
+    app.command(name)(reporting(command))
+
+
+def main() -> None:
+    """The ``fewpoint`` program."""
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # spares PyTorch most of its page faults
+    app(prog_name="fewpoint")

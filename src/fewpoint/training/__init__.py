@@ -1,0 +1,1 @@
+"""One episodic training loop for all methods."""

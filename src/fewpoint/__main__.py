@@ -1,0 +1,3 @@
+from fewpoint.cli import main
+
+main()

@@ -1,0 +1,27 @@
+"""``fewpoint list``"""
+
+from fewpoint.cli import options
+from fewpoint.cli.terminal import show, show_json
+
+
+def listing(as_json: options.Json = False) -> None:
+    """Name the methods, their parts and the benchmarks."""
+    from fewpoint.datasets.benchmarks import BENCHMARKS
+    from fewpoint.encoders import ENCODERS, POOLINGS
+    from fewpoint.methods.recipes import METHODS
+    from fewpoint.refiners import REFINERS
+
+    document = {
+        "methods": list(METHODS),
+        "encoders": list(ENCODERS),
+        "poolings": list(POOLINGS),
+        "refiners": list(REFINERS),
+        "benchmarks": list(BENCHMARKS),
+        "studies": [],
+    }
+    if as_json:
+        show_json(document)
+        return
+    for kind, names in document.items():
+        if names:
+            show(f"{kind:11} {', '.join(names)}")

@@ -1,0 +1,83 @@
+"""The options that several commands share."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+if TYPE_CHECKING:
+    from fewpoint.datasets.benchmarks import Benchmark
+    from fewpoint.methods.reading import Preprocessing
+
+Data = Annotated[
+    Path,
+    Argument(
+        metavar="DATA",
+        help="A folder with one subfolder per class, a CSV of path and label, or HDF5 files.",
+    ),
+]
+Up = Annotated[
+    str | None,
+    Option(metavar="AXIS", help="Which way is up: z (the default), -z, y, -y, x or -x."),
+]
+Columns = Annotated[
+    str | None,
+    Option(metavar="X,Y,Z", help="Where tables hold x, y and z: names, or positions from 0."),
+]
+Units = Annotated[
+    str | None,
+    Option(metavar="UNIT", help="The length unit of files that state none, such as mm or ft."),
+]
+Size = Annotated[
+    str,
+    Option(metavar="auto|on|off", help="Use physical size. auto does for scans in real units."),
+]
+Features = Annotated[
+    str, Option(metavar="NAMES", help="Attributes to use beside shape: color, intensity.")
+]
+Encoder = Annotated[
+    str | None,
+    Option(metavar="NAME", help="geometry+views (the default), views, or geometry (no download)."),
+]
+RunFolder = Annotated[
+    Path | None, Option("--run", metavar="RUN", help="Use the method that this run trained.")
+]
+BenchmarkName = Annotated[
+    str | None,
+    Option("--benchmark", metavar="NAME", help="Split DATA as this benchmark does."),
+]
+Fold = Annotated[int | None, Option(help="One fold of the benchmark, from 0. By default, all.")]
+Way = Annotated[int, Option(min=2, help="Classes in an episode.")]
+Shot = Annotated[int, Option(min=1, help="Labelled examples of each class.")]
+Query = Annotated[int, Option(min=1, help="Queries of each class.")]
+Seed = Annotated[int, Option(min=0, max=2**63 - 1, help="Fixes every random choice.")]
+Together = Annotated[
+    bool,
+    Option(
+        "--together", help="Let the clouds inform each other, if the method can (transductive)."
+    ),
+]
+Json = Annotated[bool, Option("--json", help="Write one JSON document.")]
+
+
+def preprocessing_from(
+    up: str | None, columns: str | None, units: str | None, features: str = ""
+) -> "Preprocessing":
+    """Check and gather the options for reading and preparing."""
+    from fewpoint.io import ReadOptions
+    from fewpoint.methods.reading import Preprocessing
+
+    return Preprocessing(up, ReadOptions(columns, units, features))  # type: ignore[arg-type]
+
+
+def benchmark_from(name: str | None, **needing_it: object) -> "Benchmark | None":
+    """The named benchmark. Without one, the options that need one must not be given."""
+    from fewpoint.datasets.benchmarks import BENCHMARKS
+    from fewpoint.errors import FewpointError, look_up
+
+    if name is not None:
+        return look_up("benchmark", name, BENCHMARKS)
+    for option, value in needing_it.items():
+        if value is not None and value is not False:
+            raise FewpointError(f"--{option} needs --benchmark")
+    return None

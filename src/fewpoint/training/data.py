@@ -1,0 +1,99 @@
+"""The clouds that a run trains and validates on, prepared once and kept in memory."""
+
+import hashlib
+import json
+import logging
+from contextlib import closing
+from dataclasses import dataclass
+
+import numpy as np
+
+from fewpoint.datasets import Dataset
+from fewpoint.datasets.dataset import distinct_items
+from fewpoint.datasets.episodes import large_classes
+from fewpoint.datasets.splits import Split, hold_out_classes, hold_out_objects
+from fewpoint.errors import CloudError, refuse_all
+from fewpoint.methods.reading import Preprocessing, read_ahead
+from fewpoint.progress import track
+from fewpoint.training.settings import Schedule
+
+logger = logging.getLogger(__name__)
+
+_ADVICE = "Add clouds, or lower --shot."
+_VALIDATION_PER_CLASS = 150
+_CLASSES_TO_SPARE = 25  # from here a fifth of the classes makes a 5-way episode
+
+
+@dataclass(frozen=True)
+class Clouds:
+    """Prepared clouds: (clouds, points, 3), their own counts, and the rows of each class."""
+
+    points: np.ndarray
+    counts: np.ndarray
+    members: dict[str, np.ndarray]
+
+
+@dataclass(frozen=True)
+class BaseData:
+    """No cloud is on both sides. ``digest`` changes if the clouds or their labels do."""
+
+    train: Clouds
+    validation: Clouds
+    seen: frozenset[str]
+    digest: str
+
+
+def load_base_data(
+    data: Dataset | Split, preprocessing: Preprocessing, points: int, schedule: Schedule
+) -> BaseData:
+    """Read a benchmark's split, or a user's classes and hold some of them out.
+
+    Twice the encoder's points are kept, so that each step draws other ones. A split's test
+    classes are never read.
+    """
+    whole = data
+    if isinstance(whole, Split):
+        whole = whole.train.having([*whole.train.items, *whole.validation.items])
+    prepared = np.empty((len(whole.items), 2 * points, 3), np.float32)
+    counts, fingerprints, errors = [], [], []
+    batches = read_ahead(lambda item: preprocessing.read(item, 2 * points), whole.items)
+    with closing(batches), track("Reading", len(whole.items)) as update:
+        for row, result in enumerate(result for batch in batches for result in batch):
+            if isinstance(result, CloudError):
+                errors.append(result)
+            else:
+                prepared[row] = result[0].points
+                counts.append(result[0].count)
+                fingerprints.append(result[1])
+            update(row + 1)
+    refuse_all(errors)
+
+    rows = {id(whole.items[row]): row for row in distinct_items(whole, fingerprints)}
+    if not isinstance(data, Split):
+        data = _hold_out(whole.having(whole.items[row] for row in rows.values()), schedule.shot)
+
+    def gather(side: Dataset, most: int | None) -> Clouds:
+        items = [item for item in side.items if id(item) in rows]
+        members = large_classes([item.label for item in items], schedule.shot + 1, 2, _ADVICE)
+        rng = np.random.default_rng(0)
+        chosen = [rng.permutation(each)[:most] for each in members.values()]
+        taken = [rows[id(items[position])] for position in np.concatenate(chosen)]
+        spans = np.split(np.arange(len(taken)), np.cumsum([len(each) for each in chosen[:-1]]))
+        members = dict(zip(members, spans, strict=True))
+        return Clouds(prepared[taken], np.array(counts)[taken], members)
+
+    labelled = json.dumps([fingerprints, [item.label for item in whole.items]])
+    return BaseData(
+        gather(data.train, None),
+        gather(data.validation, max(_VALIDATION_PER_CLASS, schedule.shot + schedule.query)),
+        frozenset(fingerprints),
+        hashlib.sha256(labelled.encode()).hexdigest(),
+    )
+
+
+def _hold_out(dataset: Dataset, shot: int) -> Split:
+    labels = [item.label for item in dataset.items]
+    dataset = dataset.only(large_classes(labels, 2 * (shot + 1), 2, _ADVICE))
+    if len(dataset.classes) >= _CLASSES_TO_SPARE:
+        return Split(*hold_out_classes(dataset, 0))
+    return Split(*hold_out_objects(dataset, shot + 1))

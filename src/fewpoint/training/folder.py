@@ -1,0 +1,89 @@
+"""A run's folder: its settings, checkpoint, chosen weights and curves."""
+
+import csv
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from fewpoint.errors import FewpointError
+from fewpoint.methods.runs import FORMAT, Run
+from fewpoint.storage import replacing
+from fewpoint.training.state import State
+
+SETTINGS = "settings.json"
+CHECKPOINT = "checkpoint.safetensors"
+CURVES = "curves.csv"
+
+
+@contextmanager
+def claim(folder: Path) -> Iterator[None]:
+    """Keep other processes out of a folder that is new, empty or a run's."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        if not (folder / SETTINGS).exists() and any(folder.glob("[!.]*")):
+            raise FewpointError(f"{folder}: holds other files; give the run a folder of its own")
+        lock = FileLock(folder / ".lock").acquire(blocking=False)
+    except Timeout as error:
+        raise FewpointError(f"{folder}: another process is training this run") from error
+    except OSError as error:
+        raise FewpointError(f"{folder}: cannot be written: {error.strerror}") from error
+    with lock:
+        yield
+
+
+def settle(folder: Path, asked: dict[str, Any], found: dict[str, Any]) -> dict[str, Any]:
+    """Record a new run's settings, or check that they are those of the run to be resumed.
+
+    Args:
+        asked: Groups of settings that must not change.
+        found: What was found out about the machine. A resumed run keeps its first values.
+    """
+    path = folder / SETTINGS
+    asked = json.loads(json.dumps(asked))
+    if not path.exists():
+        settings = {"format": FORMAT, **asked, **found}
+        with replacing(path, "w", encoding="utf-8") as file:
+            json.dump(settings, file, indent=2)
+        return settings
+    try:
+        settings = json.loads(path.read_bytes())
+        if settings["format"] > FORMAT:
+            raise FewpointError(f"{path}: is from a newer fewpoint; upgrade fewpoint")
+        changes = [
+            "other clouds" if name == "digest" else f"{name} {settings[group][name]}, not {value}"
+            for group, values in asked.items()
+            for name, value in values.items()
+            if settings[group][name] != value
+        ]
+        settings |= {name: settings[name] for name in found}
+    except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError) as error:
+        raise FewpointError(f"{path}: is damaged, or is not a fewpoint run's") from error
+    if changes:
+        raise FewpointError(
+            f"{folder}: holds a run with {'; '.join(changes)}. "
+            "Repeat its command to resume it, or choose another folder"
+        )
+    return settings
+
+
+def publish(folder: Path, settings: dict[str, Any], state: State, seen: frozenset[str]) -> Run:
+    """Write the chosen weights and the curves. Both follow from the checkpoint."""
+    position = state.position
+    outcome = {
+        "finished": position.finished,
+        "steps": position.step,
+        "minutes": round(position.seconds / 60, 2),
+        "chosen_step": position.best["step"],
+        "validation_accuracy": position.best["validation_accuracy"],
+    }
+    run = Run(folder, settings, outcome, state.best_weights, seen)
+    run.save()
+    with replacing(folder / CURVES, "w", encoding="utf-8", newline="") as file:
+        writer = csv.DictWriter(file, list(position.curve[0]))
+        writer.writeheader()
+        writer.writerows(position.curve)
+    return run

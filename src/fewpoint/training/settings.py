@@ -1,0 +1,44 @@
+"""What a training run is asked to do. The defaults are those of Ye et al. 2023."""
+
+from dataclasses import dataclass
+
+PRECISIONS = ("auto", "float32", "bfloat16")
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """The episodes and the optimiser.
+
+    Attributes:
+        episodes: Training episodes in an epoch, one a step. Validation ends each epoch.
+        halve_every: Epochs between halvings of the learning rate.
+        patience: Epochs without a better validation accuracy after which training stops.
+        minutes: A budget of wall-clock time, validation included.
+        augment: Whether clouds are turned about the up axis and jittered.
+    """
+
+    way: int = 5
+    shot: int = 1
+    query: int = 15
+    epochs: int = 80
+    episodes: int = 400
+    validation_episodes: int = 600
+    learning_rate: float = 8e-4
+    halve_every: int = 10
+    patience: int = 30
+    minutes: float | None = None
+    augment: bool = True
+    precision: str = "auto"
+    seed: int = 0
+
+    @property
+    def steps(self) -> int:
+        """How many steps the whole schedule has."""
+        return self.epochs * self.episodes
+
+    def rate(self, step: int, seconds: float) -> float:
+        """The learning rate. Over the second half of a budget it also falls to zero."""
+        rate = self.learning_rate * 0.5 ** (step // (self.episodes * self.halve_every))
+        if self.minutes is not None:
+            rate *= min(1, max(0, 2 * (1 - seconds / (60 * self.minutes))))
+        return rate

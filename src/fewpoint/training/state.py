@@ -1,0 +1,72 @@
+"""All that changes as a run trains, and its checkpoint."""
+
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from fewpoint.methods.pipeline import Method
+from fewpoint.methods.runs import FORMAT
+from fewpoint.storage import load_arrays, save_arrays
+
+_KIND = "checkpoint"
+
+
+@dataclass
+class Position:
+    """How far a run is. Episodes are drawn from the seed and the step, so no generator is kept.
+
+    Attributes:
+        seconds: Spent training and validating, over all restarts.
+        validation_seconds: What the last validation took.
+        recent: The loss and accuracy of each step since the last validation.
+        curve: One row for each validation.
+    """
+
+    step: int = 0
+    seconds: float = 0
+    validation_seconds: float = 0
+    finished: bool = False
+    recent: list[tuple[float, float]] = field(default_factory=list)
+    curve: list[dict[str, float]] = field(default_factory=list)
+
+    @property
+    def best(self) -> dict[str, float]:
+        """The row of the best validation accuracy; of equals, the last."""
+        return max(reversed(self.curve), key=lambda row: row["validation_accuracy"])
+
+
+@dataclass
+class State:
+    """The weights as they are, the optimiser's memory, and the best weights so far."""
+
+    method: Method
+    optimizer: torch.optim.Optimizer
+    position: Position = field(default_factory=Position)
+    best_weights: dict[str, np.ndarray] = field(default_factory=dict)
+
+    def save(self, path: Path) -> None:
+        """Write it all as one file, so that a kill leaves the old state or the new."""
+        arrays = {f"weights/{name}": value for name, value in self.method.weights().items()}
+        arrays |= {f"best/{name}": value for name, value in self.best_weights.items()}
+        for index, memory in self.optimizer.state_dict()["state"].items():
+            arrays |= {f"{index}/{name}": value.cpu().numpy() for name, value in memory.items()}
+        save_arrays(path, _KIND, FORMAT, asdict(self.position), arrays)
+
+    def load(self, path: Path) -> None:
+        """Go back to what `save` wrote."""
+        document, arrays = load_arrays(path, _KIND, FORMAT)
+        groups: dict[str, dict[str, Any]] = {}
+        for key, value in arrays.items():
+            group, name = key.split("/")
+            groups.setdefault(group, {})[name] = value
+        self.position = Position(**document)
+        self.method.load_weights(groups.pop("weights"))
+        self.best_weights = groups.pop("best", {})
+        memories = {
+            int(index): {name: torch.tensor(value) for name, value in memory.items()}
+            for index, memory in groups.items()
+        }
+        self.optimizer.load_state_dict({**self.optimizer.state_dict(), "state": memories})
