@@ -104,6 +104,14 @@ def test_size_tells_scans_apart_but_not_meshes_or_normalised_clouds(tmp_path):
     assert clone(model).set_params(size="on").fit(meshes, ["box", "cone"]).uses_size_
 
 
+def test_a_class_that_fills_the_unit_cube_by_chance_keeps_its_size():
+    rng = np.random.default_rng(0)
+    crates = [box([side] * 3, rng, 2000) - side / 2 for side in (1, 3, 1, 3)]
+    model = FewShotClassifier("geometry").fit(crates[:2], ["small", "large"])
+    assert model.uses_size_ and model.predict(crates[2:]).tolist() == ["small", "large"]
+    assert model.predict_proba(crates[3:]).max() > 0.9
+
+
 @pytest.mark.parametrize("factor", [1000, 0.001])
 def test_other_units_get_a_message_and_no_label(model, factor):
     for cloud in QUERIES:

@@ -8,7 +8,7 @@ _QUERIES = 10
 
 
 def demo(encoder: options.Encoder = None, seed: options.Seed = 0) -> None:
-    """Make noisy, partly hidden shapes, fit on a few and label the rest."""
+    """Make noisy shapes, fit on a few and label the rest."""
     from collections import Counter
 
     import numpy as np

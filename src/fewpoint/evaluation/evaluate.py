@@ -16,10 +16,10 @@ from fewpoint.errors import FewpointError
 from fewpoint.evaluation.leaks import refuse_seen_classes, refuse_seen_clouds
 from fewpoint.evaluation.scores import Protocol, score_episodes
 from fewpoint.methods.choice import note_together, ready_method
-from fewpoint.methods.embedding import embed_all
+from fewpoint.methods.embedding import embed_all, to_features
 from fewpoint.methods.reading import Preprocessing
 from fewpoint.methods.runs import Run
-from fewpoint.methods.sizes import check_size_setting, choose_size, to_features
+from fewpoint.methods.sizes import check_size_setting, choose_size
 
 logger = logging.getLogger(__name__)
 

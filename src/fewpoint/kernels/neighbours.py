@@ -7,9 +7,8 @@ from torch import Tensor
 
 from fewpoint.kernels.bodies import as_array, at_least_float32, use_numba
 from fewpoint.kernels.jit import inline, parallel, serial
-from fewpoint.kernels.lanes import LANES, count_bits, lower_to, lowest_bit, mask_at_most
+from fewpoint.kernels.lanes import LANES, LARGEST, least_of_rank, lower_to, lowest_bit, mask_at_most
 
-_FAR = np.iinfo(np.int32).max
 _ROWS_PER_TASK = 128
 _PRODUCTS_AT_ONCE = 2**20  # 4 MB, which stays in cache between the product and the selection
 
@@ -66,24 +65,21 @@ def _select_plain(distances: Tensor, k: int, counts: Tensor) -> Tensor:
 @inline
 def _kth_smallest(values: np.ndarray, count: int, k: int) -> int:
     """The smallest of ``values[:count]`` that ``k`` of them do not exceed."""
-    kth = _FAR
-    for i in range(count):
-        rank = 0
-        for block in range(0, count, LANES):
-            rank += count_bits(mask_at_most(values, block, values[i]))
-        kth = min(kth, values[i] if rank >= k else _FAR)
+    kth = LARGEST
+    for block in range(0, count, LANES):
+        kth = min(kth, least_of_rank(values, block, count, k))
     return kth
 
 
 @inline
-def selection_buffers(count: int, k: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """A padded row for ``count`` distances, and the scratch that `select_smallest` needs."""
+def _selection_buffers(count: int, k: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """A padded row for ``count`` distances, and the scratch that `_select_smallest` needs."""
     width = count + 3 * (k + LANES)
-    return np.full(width, _FAR, np.int32), np.empty(width, np.int32), np.empty(width, np.int32)
+    return np.full(width, LARGEST, np.int32), np.empty(width, np.int32), np.empty(width, np.int32)
 
 
 @serial
-def select_smallest(
+def _select_smallest(
     row: np.ndarray, count: int, values: np.ndarray, places: np.ndarray, out: np.ndarray
 ) -> None:
     """Fill ``out`` with the places of the smallest of ``row[:count]``.
@@ -99,11 +95,11 @@ def select_smallest(
         return
     groups = (k + k // 2 + LANES - 1) // LANES * LANES
     for lane in range(groups):
-        values[lane] = _FAR
+        values[lane] = LARGEST
     for group in range(0, groups, LANES):
         for block in range(group, count, groups):
             lower_to(values, group, row, block)
-    bound = min(_kth_smallest(values, groups, k), _FAR - 1)
+    bound = min(_kth_smallest(values, groups, k), LARGEST - 1)
 
     passed = 0
     for block in range(0, count, 2 * LANES):
@@ -115,7 +111,7 @@ def select_smallest(
             passed += 1
             mask &= mask - 1
     for lane in range(LANES):
-        values[np.uint64(passed + lane)] = _FAR
+        values[np.uint64(passed + lane)] = LARGEST
     kth = _kth_smallest(values, passed, k)
 
     # Fewer than k distances lie below the k-th. Ties with it fill the rest, lowest place first.
@@ -145,7 +141,7 @@ def _search_space(axes: np.ndarray, counts: np.ndarray, found: np.ndarray) -> No
 
 @serial
 def _rows_in_space(axes: np.ndarray, count: int, first: int, found: np.ndarray) -> None:
-    row, values, places = selection_buffers(count, found.shape[1])
+    row, values, places = _selection_buffers(count, found.shape[1])
     distances = row.view(np.float32)
     xs, ys, zs = axes[0], axes[1], axes[2]
     for i in range(first, min(first + _ROWS_PER_TASK, len(found))):
@@ -153,7 +149,7 @@ def _rows_in_space(axes: np.ndarray, count: int, first: int, found: np.ndarray) 
         for j in range(count):
             dx, dy, dz = xs[j] - x, ys[j] - y, zs[j] - z
             distances[j] = dx * dx + dy * dy + dz * dz
-        select_smallest(row, count, values, places, found[i])
+        _select_smallest(row, count, values, places, found[i])
 
 
 @parallel
@@ -173,10 +169,10 @@ def _search_products(
 def _rows_of_products(
     products: np.ndarray, norms: np.ndarray, count: int, first: int, found: np.ndarray
 ) -> None:
-    row, values, places = selection_buffers(count, found.shape[1])
+    row, values, places = _selection_buffers(count, found.shape[1])
     distances = row.view(np.float32)
     for i in range(len(products)):
         own, dots = norms[first + i], products[i]
         for j in range(count):
             distances[j] = abs(own + norms[j] - np.float32(2) * dots[j])
-        select_smallest(row, count, values, places, found[first + i])
+        _select_smallest(row, count, values, places, found[first + i])

@@ -10,11 +10,12 @@ import torch
 
 from fewpoint.clouds.attributes import attribute_features
 from fewpoint.clouds.prepare import Prepared
+from fewpoint.clouds.size import size_features
 from fewpoint.datasets import Item
 from fewpoint.errors import CloudError, refuse_all
 from fewpoint.methods.cache import Cache
 from fewpoint.methods.cache_keys import content_key, context_digest, file_stamp
-from fewpoint.methods.pipeline import Method
+from fewpoint.methods.pipeline import Features, Method
 from fewpoint.methods.reading import BATCH, Preprocessing, read_ahead
 from fewpoint.progress import track
 from fewpoint.storage import cache_folder
@@ -117,6 +118,18 @@ def embed_all(
     results = [result for batch in batches for result in batch]
     refuse_all([result for result in results if isinstance(result, CloudError)])
     return [result for result in results if isinstance(result, Embedded)]
+
+
+def to_features(clouds: Sequence[Embedded], sized: Sequence[bool] | bool) -> Features:
+    """Stack clouds for a method. ``sized`` says whether size counts, for all or for each."""
+    measures = []
+    if sized is not False:
+        sizes = size_features(np.stack([cloud.extent for cloud in clouds]))
+        measures.append(np.where(np.reshape(sized, (-1, 1)), sizes, np.float32("nan")))
+    if clouds[0].attributes.size:
+        measures.append(np.stack([cloud.attributes for cloud in clouds]))
+    embeddings = np.stack([cloud.embedding for cloud in clouds])
+    return Features(torch.from_numpy(embeddings), tuple(map(torch.from_numpy, measures)))
 
 
 def _embed_jobs(method: Method, jobs: list[_Job], features: Sequence[str]) -> None:

@@ -14,17 +14,15 @@ from fewpoint.datasets import Dataset, Item
 from fewpoint.datasets.dataset import distinct_items
 from fewpoint.errors import CloudError, FewpointError, some_of
 from fewpoint.heads.prototypes import squared_distances
-from fewpoint.methods.embedding import Embedded, embed_all, embed_each
+from fewpoint.methods.embedding import Embedded, embed_all, embed_each, to_features
 from fewpoint.methods.pipeline import Features, Method
 from fewpoint.methods.reading import Preprocessing
 from fewpoint.methods.recipes import Recipe
 from fewpoint.methods.sizes import (
+    ExampleSizes,
     SizeChoice,
     check_size_setting,
     choose_size,
-    lengths_of,
-    to_features,
-    unit_mismatch,
 )
 
 logger = logging.getLogger(__name__)
@@ -83,7 +81,7 @@ class Model:
 
     def features_of(self, clouds: Sequence[Embedded]) -> Features:
         """Clouds as this model compares them with its examples."""
-        sized = [self.size.applies_to(cloud) for cloud in clouds] if self.size.used else False
+        sized = [self._sizes.counts_for(cloud) for cloud in clouds] if self.size.used else False
         return to_features(clouds, sized)
 
     @cached_property
@@ -92,21 +90,14 @@ class Model:
         return self.method.adapt(examples, torch.from_numpy(self.labels)[None], len(self.classes))
 
     @cached_property
-    def _lengths(self) -> np.ndarray:
-        return lengths_of(self.examples)
+    def _sizes(self) -> ExampleSizes:
+        return ExampleSizes(self.size, self.examples, self.labels)
 
     def _lacks_size(self, cloud: Embedded | CloudError) -> bool:
-        return self.size.used and isinstance(cloud, Embedded) and not self.size.applies_to(cloud)
+        return self.size.used and isinstance(cloud, Embedded) and not self._sizes.counts_for(cloud)
 
     def _check_units(self, name: str, cloud: Embedded | CloudError) -> Embedded | CloudError:
-        if isinstance(cloud, CloudError) or not self.size.applies_to(cloud):
-            return cloud
-        length = lengths_of([cloud])[0]
-        if self._lengths.min() <= length <= self._lengths.max():
-            return cloud
-        gaps = self._state.embeddings[0].numpy() - cloud.embedding
-        alike = self._lengths[self.labels == np.square(gaps).sum(axis=(1, 2)).argmin()]
-        cause = unit_mismatch(length, alike, self._lengths)
+        cause = self._sizes.mismatch(cloud) if isinstance(cloud, Embedded) else None
         return cloud if cause is None else CloudError(name, cause)
 
     @torch.no_grad()

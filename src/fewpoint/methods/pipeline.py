@@ -11,7 +11,7 @@ from fewpoint.encoders import Encoder
 from fewpoint.heads.prototypes import PrototypeHead, class_means, squared_distances
 from fewpoint.refiners import Refiner
 
-FIXED_SCALE = 10.0
+FIXED_SCALE = 7.0
 """Logits per unit of squared distance, for features that no training has scaled."""
 
 

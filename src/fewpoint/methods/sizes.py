@@ -4,20 +4,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 
-from fewpoint.clouds.size import size_features
 from fewpoint.datasets import Item
 from fewpoint.datasets.episodes import members_by_class
 from fewpoint.errors import FewpointError, look_up, some_of
 from fewpoint.methods.embedding import Embedded
-from fewpoint.methods.pipeline import Features
 
 SIZE_SETTINGS = ("auto", "on", "off")
 
 # Ratios of length that real objects do not show, but centimetres or millimetres against metres do.
 _GAP_WITHIN_CLASS = 30
 _GAP_BETWEEN_CLASSES = 100
+_USUAL_GAP = 1.25
 
 
 @dataclass(frozen=True)
@@ -27,10 +25,6 @@ class SizeChoice:
     setting: str
     used: bool
     reason: str
-
-    def applies_to(self, cloud: Embedded) -> bool:
-        """Under ``auto``, a mesh or normalised cloud is judged by its shape alone."""
-        return self.used and (self.setting == "on" or cloud.scale == "physical")
 
     def __str__(self) -> str:
         return f"Physical size is {'used' if self.used else 'not used'}: {self.reason}."
@@ -49,10 +43,13 @@ def choose_size(setting: str, items: Sequence[Item], clouds: Sequence[Embedded])
     if "mesh" in scales:
         share = "the clouds" if set(scales) == {"mesh"} else "some of the clouds"
         return SizeChoice(setting, False, f"{share} are meshes that state no unit")
-    if 2 * scales.count("normalised") >= len(scales):
+    # One class may fill the unit sphere by chance, as people do in metres. Most classes don't.
+    classes = members_by_class([item.label for item in items]).values()
+    normalised = np.array(scales) == "normalised"
+    if np.mean([normalised[rows].mean() >= 1 / 3 for rows in classes]) > 1 / 2:
         return SizeChoice(setting, False, "the clouds are normalised")
     lengths = lengths_of(clouds)
-    for rows in members_by_class([item.label for item in items]).values():
+    for rows in classes:
         _refuse_gap([items[row] for row in rows], lengths[rows], _GAP_WITHIN_CLASS)
     _refuse_gap(items, lengths, _GAP_BETWEEN_CLASSES)
     return SizeChoice(setting, True, "the clouds are scans in real units")
@@ -63,36 +60,48 @@ def lengths_of(clouds: Sequence[Embedded]) -> np.ndarray:
     return np.array([cloud.extent.max() for cloud in clouds]).clip(min=1e-30)
 
 
-def unit_mismatch(length: float, alike: np.ndarray, examples: np.ndarray) -> str | None:
-    """Why a cloud seems to be in another unit than the examples, if it does.
+class ExampleSizes:
+    """Checks a new cloud's size against those of the examples that it is most like in shape."""
 
-    Args:
-        length: The cloud's.
-        alike: The lengths of the examples of the class that its shape is most like.
-        examples: The lengths of all examples.
-    """
-    if length > max(examples.max(), _GAP_WITHIN_CLASS * alike.max()):
-        compared = f"{length / np.median(alike):,.0f} times as large as"
-    elif length < min(examples.min(), alike.min() / _GAP_WITHIN_CLASS):
-        compared = f"{np.median(alike) / length:,.0f} times smaller than"
-    else:
-        return None
-    return (
-        f"it is {compared} the examples of its shape, so it seems to be in other units, such as "
-        "millimetres against metres; name each set's unit with --units, or fit with --size off"
-    )
+    def __init__(
+        self, choice: SizeChoice, examples: Sequence[Embedded], labels: np.ndarray
+    ) -> None:
+        self._choice = choice
+        self._labels = labels
+        self._lengths = lengths_of(examples)
+        shapes = np.stack([example.embedding.ravel() for example in examples])
+        self._shapes = np.stack([shapes[labels == label].mean(0) for label in np.unique(labels)])
 
+    def counts_for(self, cloud: Embedded) -> bool:
+        """Under ``auto``, a mesh or a normalised cloud is judged by its shape alone."""
+        if not self._choice.used or self._choice.setting == "on" or cloud.scale == "physical":
+            return self._choice.used
+        if cloud.scale == "mesh":
+            return False
+        alike = self._alike(cloud)  # it may fill the unit sphere because its kind is that size
+        return bool(alike.min() / _USUAL_GAP <= cloud.extent.max() <= alike.max() * _USUAL_GAP)
 
-def to_features(clouds: Sequence[Embedded], sized: Sequence[bool] | bool) -> Features:
-    """Stack clouds for a method. ``sized`` says whether size counts, for all or for each."""
-    measures = []
-    if sized is not False:
-        sizes = size_features(np.stack([cloud.extent for cloud in clouds]))
-        measures.append(np.where(np.reshape(sized, (-1, 1)), sizes, np.float32("nan")))
-    if clouds[0].attributes.size:
-        measures.append(np.stack([cloud.attributes for cloud in clouds]))
-    embeddings = np.stack([cloud.embedding for cloud in clouds])
-    return Features(torch.from_numpy(embeddings), tuple(map(torch.from_numpy, measures)))
+    def mismatch(self, cloud: Embedded) -> str | None:
+        """Why a cloud seems to be in another unit than the examples, if it does."""
+        length = lengths_of([cloud])[0]
+        if not self.counts_for(cloud) or self._lengths.min() <= length <= self._lengths.max():
+            return None
+        alike = self._alike(cloud)
+        if length > _GAP_WITHIN_CLASS * alike.max():
+            compared = f"{length / np.median(alike):,.0f} times as large as"
+        elif length < alike.min() / _GAP_WITHIN_CLASS:
+            compared = f"{np.median(alike) / length:,.0f} times smaller than"
+        else:
+            return None
+        return (
+            f"it is {compared} the examples of its shape, so it seems to be in other units, such "
+            "as millimetres against metres; name each set's unit with --units, or fit with "
+            "--size off"
+        )
+
+    def _alike(self, cloud: Embedded) -> np.ndarray:
+        nearest = np.square(self._shapes - cloud.embedding.ravel()).sum(axis=1).argmin()
+        return self._lengths[self._labels == nearest]
 
 
 def _refuse_gap(items: Sequence[Item], lengths: np.ndarray, limit: float) -> None:
