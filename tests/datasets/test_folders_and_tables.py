@@ -84,6 +84,7 @@ def test_guarded_text_reads_back_as_it_was(tmp_path, label):
     ("content", "message"),
     [
         (b"path,label\n1.ply,a\n2.ply,\n", "line 3 has no label"),
+        (b"path,label\n1.ply,car\0\n2.ply,Car.\n", "has the classes 'Car.' and 'car'"),
         (b"1,2,3\n4,5,6\n", "expected rows under the headings"),
         (b"1.ply,a,b\n", "expected rows under the headings"),
         (b"", "expected rows under the headings"),

@@ -1,6 +1,8 @@
 """The command line. Each command imports what is heavy only when it runs."""
 
+import io
 import os
+import sys
 from collections.abc import Callable
 
 import typer
@@ -33,4 +35,6 @@ for name, command in _COMMANDS.items():
 def main() -> None:
     """The ``fewpoint`` program."""
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # spares PyTorch most of its page faults
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     app(prog_name="fewpoint")

@@ -60,7 +60,7 @@ def reporting(command: Callable[..., None]) -> Callable[..., None]:
             sys.stdout.flush()
         except BrokenPipeError:
             raise  # the reader has had enough, and Typer ends quietly
-        except (FewpointError, OSError, UnicodeEncodeError) as error:
+        except (FewpointError, OSError) as error:
             say(f"Error: {error}")
             raise typer.Exit(1) from None
         finally:

@@ -1,8 +1,10 @@
 """A list of labelled clouds, not yet read."""
 
 import logging
+import unicodedata
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from fewpoint.errors import FewpointError, some_of
 from fewpoint.io import Source
@@ -44,6 +46,19 @@ class Dataset:
     def only(self, classes: Collection[str]) -> "Dataset":
         """The items of these classes."""
         return self.having(item for item in self.items if item.label in classes)
+
+
+def one_spelling_each(dataset: Dataset, source: Path) -> Dataset:
+    """Refuse labels that were typed as "Car", "car" and "car.", which would split a class."""
+    spelled: dict[str, str] = {}
+    for label in dataset.classes:
+        plain = unicodedata.normalize("NFKC", label).casefold().rstrip(". ")
+        if len(plain) > 1 and spelled.setdefault(plain, label) != label:  # "A" is not "a"
+            raise FewpointError(
+                f"{source}: has the classes {spelled[plain]!r} and {label!r}; "
+                "spell them alike, or give them names that differ more"
+            )
+    return dataset
 
 
 def distinct_items(dataset: Dataset, fingerprints: Sequence[str]) -> list[int]:

@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from fewpoint.datasets.dataset import Dataset, Item
+from fewpoint.datasets.dataset import Dataset, Item, one_spelling_each
 from fewpoint.errors import FewpointError, some_of
 from fewpoint.io import SUFFIXES
 
@@ -47,7 +47,7 @@ def read_class_folders(root: Path) -> Dataset:
         )
     if empty:
         logger.warning("Passed over folders that hold no point cloud or mesh: %s", some_of(empty))
-    return Dataset(items)
+    return one_spelling_each(Dataset(items), root)
 
 
 def _class_folders(root: Path, passed_over: list[str]) -> list[Path]:

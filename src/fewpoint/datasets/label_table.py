@@ -6,7 +6,7 @@ import re
 import unicodedata
 from pathlib import Path
 
-from fewpoint.datasets.dataset import Dataset, Item
+from fewpoint.datasets.dataset import Dataset, Item, one_spelling_each
 from fewpoint.errors import FewpointError
 from fewpoint.io import SUFFIXES
 
@@ -44,12 +44,14 @@ def read_label_table(path: Path) -> Dataset:
             raise FewpointError(f"{path}: line {line} has no {'label' if name else 'path'}")
         file = str(_locate(name, path.parent))
         items.append(Item(file, file, unicodedata.normalize("NFC", label)))
-    return Dataset(items)
+    return one_spelling_each(Dataset(items), path)
 
 
 def _rows(text: str, delimiter: str) -> _Rows:
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-    rows = [(reader.line_num, [_unguarded(cell.strip()) for cell in row]) for row in reader]
+    rows = [
+        (reader.line_num, [_unguarded(cell.rstrip("\0").strip()) for cell in row]) for row in reader
+    ]
     return [(line, cells) for line, cells in rows if any(cells) and not _is_comment(cells)]
 
 
