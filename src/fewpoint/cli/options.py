@@ -18,7 +18,7 @@ Data = Annotated[
 ]
 Up = Annotated[
     str | None,
-    Option(metavar="AXIS", help="Which way is up: z (the default), -z, y, -y, x or -x."),
+    Option(metavar="AXIS", help="Which way is up: z, -z, y, -y, x or -x. Most scans use z."),
 ]
 Columns = Annotated[
     str | None,

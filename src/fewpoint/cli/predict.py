@@ -12,8 +12,6 @@ from fewpoint.cli.outputs import check_output
 from fewpoint.cli.terminal import say
 from fewpoint.errors import FewpointError
 
-_AS_FITTED = " By default, as in fit."
-
 
 def predict(
     model_file: Annotated[Path, Argument(metavar="MODEL", help="What fit wrote.")],
@@ -23,7 +21,7 @@ def predict(
     ] = None,
     as_json: options.Json = False,
     together: options.Together = False,
-    up: Annotated[str | None, Option(metavar="AXIS", help="The up axis." + _AS_FITTED)] = None,
+    up: options.Up = None,
     columns: options.Columns = None,
     units: options.Units = None,
 ) -> None:
@@ -52,7 +50,8 @@ def predict(
     answers = model.predict([Item(file, file) for file in files], together)
     transductive = together and model.method.transductive
     if output is None:
-        failed = write_labels(sys.stdout, files, answers, model.classes, as_json, transductive)
+        rows = list(answers) if sys.stdout.isatty() else answers  # not through the progress bar
+        failed = write_labels(sys.stdout, files, rows, model.classes, as_json, transductive)
     else:
         check_output(output, [model_file, *files])
         text = {"encoding": "utf-8", "errors": "backslashreplace", "newline": ""}

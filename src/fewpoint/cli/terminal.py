@@ -81,12 +81,8 @@ def _bar(description: str, total: float) -> Iterator[progress.Update]:
     from rich.console import Console
     from rich.progress import Progress
 
-    # Results that stream to the same terminal are printed above the bar.
-    bar = Progress(
-        console=Console(stderr=True, soft_wrap=True),
-        transient=True,
-        redirect_stdout=sys.stdout.isatty(),
-    )
+    console = Console(stderr=True, soft_wrap=True)
+    bar = Progress(console=console, transient=True, redirect_stdout=False)
     task = bar.add_task(description, total=total)
     with bar:
         yield lambda done: bar.update(task, completed=done)
@@ -100,7 +96,7 @@ def _lines(description: str, total: float) -> Iterator[progress.Update]:
 
     def update(done: float) -> None:
         nonlocal due
-        if (now := time.monotonic()) >= due:
+        if (now := time.monotonic()) >= due and done < total:
             due = now + max(_SECONDS_BETWEEN_LINES, (now - started) / 10)
             say(f"{description}: {done / total:.0%}")
 
