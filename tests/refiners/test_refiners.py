@@ -61,7 +61,7 @@ def test_sci_plus_follows_equations_10_to_14():
 
 
 def test_cif_plus_follows_equations_15_to_20():
-    cif, prototypes, queries = scrambled("cif+"), torch.randn(3, 16), torch.randn(25, 16)
+    cif, prototypes, queries = scrambled("cif+"), torch.randn(3, 16), torch.randn(45, 16)
 
     def channel_branch(module, own, others, slots):
         order = functional.cosine_similarity(own[None], others).argsort(descending=True)
@@ -82,3 +82,13 @@ def test_cif_plus_follows_equations_15_to_20():
     again = [(each + channel_branch(cif.once_more, each, new_queries, 15)) / 2 for each in fused]
     out = cif(prototypes[None], queries[None], True)
     torch.testing.assert_close((out[0][0], out[1][0]), (torch.stack(again), new_queries))
+
+
+@pytest.mark.parametrize("each", [1, 3, 15])
+@torch.no_grad()
+def test_cif_plus_keeps_prototypes_apart_however_few_the_queries(each):
+    prototypes = 10 * torch.eye(5)[None]
+    refined, _ = REFINERS["cif+"]().eval()(prototypes, prototypes.repeat(1, each, 1), True)
+    assert (refined - prototypes).norm(dim=2).max() < 0.1 * (
+        prototypes[0, 0] - prototypes[0, 1]
+    ).norm()

@@ -10,7 +10,11 @@ learnt mean, which starts even for prototypes and close to the identity for quer
 
 The convolutions have a fixed number of slots. An embedding fills those left empty by itself, and
 a query's slots take its five nearest prototypes, so that one set of weights serves any episode.
+With fewer queries a class than the paper's 15, prototypes take fewer in proportion; otherwise they
+would all be drawn to the same few.
 """
+
+import math
 
 import torch
 from torch import Tensor, nn
@@ -18,6 +22,7 @@ from torch.nn import functional
 
 from fewpoint.refiners.base import Refiner
 
+_QUERIES_PER_CLASS = 15  # what the paper chose its numbers of slots for
 _ROWS_AT_ONCE = 16  # as many as keep the hidden layer in a CPU's cache
 
 
@@ -40,10 +45,13 @@ class ChannelFusion(nn.Module):
             logits,
         )
 
-    def forward(self, own: Tensor, others: Tensor) -> Tensor:
-        """(episodes, n, dim) and (episodes, m, dim) -> (episodes, n, dim)."""
+    def forward(self, own: Tensor, others: Tensor, reach: float) -> Tensor:
+        """(episodes, n, dim) and (episodes, m, dim) -> (episodes, n, dim).
+
+        ``reach`` is the share of the slots that the others may fill.
+        """
         cosines = own @ functional.normalize(others, dim=2).mT
-        nearest = cosines.topk(min(self.slots, others.shape[1])).indices
+        nearest = cosines.topk(min(math.ceil(reach * self.slots), others.shape[1])).indices
         nearest = nearest + others.shape[1] * torch.arange(len(own)).to(nearest)[:, None, None]
         rows, nearest, others = own.flatten(0, 1), nearest.flatten(0, 1), others.flatten(0, 1)
         step = len(rows) if self.training or own.device.type != "cpu" else _ROWS_AT_ONCE
@@ -64,13 +72,14 @@ class Fusion(nn.Module):
         self.log_sharpness = nn.Parameter(torch.zeros(()))
         self.branch_logits = nn.Parameter(torch.tensor([own_logit, 0, 0]))
 
-    def forward(self, own: Tensor, others: Tensor) -> Tensor:
-        """(episodes, n, dim) and (episodes, m, dim) -> (episodes, n, dim)."""
+    def forward(self, own: Tensor, others: Tensor, reach: float) -> Tensor:
+        """As `ChannelFusion`. ``reach`` scales the instance branch's pull as well."""
         relations = own @ others.mT - others.square().sum(2)[:, None] / 2  # equation 18
         relations = relations * self.log_sharpness.exp() / own.shape[2] ** 0.5
-        of_instances = relations.softmax(2) @ others  # equation 19
+        of_instances = own.lerp(relations.softmax(2) @ others, reach)  # equation 19
+        of_channels = self.channels(own, others, reach)
         shares = self.branch_logits.softmax(0)
-        return shares[0] * own + shares[1] * self.channels(own, others) + shares[2] * of_instances
+        return shares[0] * own + shares[1] * of_channels + shares[2] * of_instances
 
 
 class CrossInstanceFusionPlus(Refiner):
@@ -85,8 +94,9 @@ class CrossInstanceFusionPlus(Refiner):
         self.once_more = ChannelFusion(15, hidden, own_logit=0.0)
 
     def forward(self, prototypes: Tensor, queries: Tensor, together: bool) -> tuple[Tensor, Tensor]:
-        fused_queries = self.of_queries(queries, prototypes)
+        fused_queries = self.of_queries(queries, prototypes, 1)
         if together:
-            prototypes = self.of_prototypes(prototypes, queries)
-            prototypes = (prototypes + self.once_more(prototypes, fused_queries)) / 2
+            reach = min(1, queries.shape[1] / (_QUERIES_PER_CLASS * prototypes.shape[1]))
+            prototypes = self.of_prototypes(prototypes, queries, reach)
+            prototypes = (prototypes + self.once_more(prototypes, fused_queries, reach)) / 2
         return prototypes, fused_queries
