@@ -22,7 +22,7 @@ class TextbookPointNet(nn.Module):
         self.wide = block(ours.wide, nn.Conv1d, nn.BatchNorm1d)
 
     def per_point(self, points):
-        return self.wide(self.layers(points.mT))
+        return self.wide(self.layers(points.transpose(1, 2)))
 
     def forward(self, points):
         return self.per_point(points).max(2).values
@@ -40,13 +40,13 @@ class TextbookDGCNN(nn.Module):
         offsets = torch.arange(clouds, device=points.device)[:, None, None] * count
         for layer in self.layers:
             norms = features.square().sum(2)
-            nearness = 2 * features @ features.mT - norms[:, None] - norms[:, :, None]
+            nearness = 2 * features @ features.transpose(1, 2) - norms[:, None] - norms[:, :, None]
             others = features.flatten(0, 1)[nearness.topk(20).indices + offsets]
             centres = features[:, :, None].expand_as(others)
             edges = torch.cat([others - centres, centres], dim=3).permute(0, 3, 1, 2)
-            features = layer(edges).max(3).values.mT
+            features = layer(edges).max(3).values.transpose(1, 2)
             outputs.append(features)
-        return self.wide(torch.cat(outputs, dim=2).mT)
+        return self.wide(torch.cat(outputs, dim=2).transpose(1, 2))
 
     def forward(self, points):
         return self.per_point(points).max(2).values

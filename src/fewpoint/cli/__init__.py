@@ -1,5 +1,7 @@
 """The command line. Each command imports what is heavy only when it runs."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -35,6 +37,11 @@ for name, command in _COMMANDS.items():
 def main() -> None:
     """The ``fewpoint`` program."""
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # spares PyTorch most of its page faults
+    # Idle OpenMP threads spin for long by default, which is several times slower on a busy machine.
+    os.environ.setdefault("GOMP_SPINCOUNT", "3000")
+    # Searching PyTorch's many objects for cycles, as it loads and at exit, costs half a second.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     app(prog_name="fewpoint")
