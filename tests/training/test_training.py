@@ -47,8 +47,8 @@ def test_a_killed_run_resumes_to_the_same_result(tmp_path, monkeypatch, killed_a
     whole = train(tmp_path / "whole")
     episode_loss, steps = loop.episode_loss, []
 
-    def dying(method, clouds, schedule, step, accelerator):
-        result = episode_loss(method, clouds, schedule, step, accelerator)
+    def dying(method, clouds, schedule, step):
+        result = episode_loss(method, clouds, schedule, step)
         steps.append(step)
         if len(steps) == killed_at + 1:
             raise KeyboardInterrupt

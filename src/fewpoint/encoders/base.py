@@ -27,6 +27,9 @@ class Encoder(nn.Module):
         """(clouds, points, 3) float32 -> (clouds, parts * dim) float32."""
         raise NotImplementedError
 
+    def load_pretrained(self) -> None:
+        """Fetch any outside weights now. Otherwise the first embedding does."""
+
     def identity(self) -> str:
         """Name all that shapes the embeddings but is not in ``state_dict``."""
         return f"{type(self).__name__} revision {self.revision}, {self.points} points"

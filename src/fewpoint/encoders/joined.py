@@ -21,6 +21,9 @@ class GeometryViewsEncoder(TrainingFreeEncoder):
         self.geometry = GeometryEncoder()
         self.views = ViewsEncoder()
 
+    def load_pretrained(self) -> None:
+        self.views.load_pretrained()
+
     def describe(self, points: Tensor, counts: Tensor, shapes: LocalShapes) -> Tensor:
         halves = [half.describe(points, counts, shapes) for half in (self.geometry, self.views)]
         return torch.cat(halves, dim=1)

@@ -21,6 +21,9 @@ class ViewsEncoder(TrainingFreeEncoder):
     dim = WIDTH
     pretrained = REPOSITORY
 
+    def load_pretrained(self) -> None:
+        load_dinov2(LAYERS, GRID)
+
     def describe(self, points: Tensor, counts: Tensor, shapes: LocalShapes) -> Tensor:
         # One cloud at a time: the rounding of a matrix product depends on how many rows it has.
         clouds = zip(points, shapes.spacing, counts.tolist(), strict=True)

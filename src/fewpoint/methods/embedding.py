@@ -78,6 +78,7 @@ def embed_each(
     method: Method, preprocessing: Preprocessing, items: Sequence[Item], keep_points: bool = False
 ) -> Iterator[list[Embedded | CloudError]]:
     """Yield batches of embeddings in order, with an error in the place of each bad cloud."""
+    method.encoder.load_pretrained()  # so that its progress bar does not run into ours
     salt = context_digest(method.encoder, preprocessing)
     store = Cache(cache_folder() / "embeddings.sqlite")
 

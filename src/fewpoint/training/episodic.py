@@ -2,7 +2,6 @@
 
 import numpy as np
 import torch
-from accelerate import Accelerator
 from torch import Tensor
 from torch.nn import functional
 
@@ -16,7 +15,7 @@ from fewpoint.training.settings import Schedule
 
 
 def episode_loss(
-    method: Method, clouds: Clouds, schedule: Schedule, step: int, accelerator: Accelerator
+    method: Method, clouds: Clouds, schedule: Schedule, step: int
 ) -> tuple[Tensor, float]:
     """The cross-entropy and the accuracy of a step's episode, its queries judged together."""
     rng = np.random.default_rng([schedule.seed, step])
@@ -28,10 +27,11 @@ def episode_loss(
         points = jitter(turn(points, rng), rng)
 
     def tensor(array: np.ndarray) -> Tensor:
-        return torch.from_numpy(array).to(accelerator.device)
+        return torch.from_numpy(array).to(method.device)
 
     method.train()
-    with accelerator.autocast():  # distances between embeddings need float32
+    # Only the encoder is narrowed: distances between embeddings need float32.
+    with torch.autocast(method.device.type, torch.bfloat16, schedule.precision == "bfloat16"):
         embeddings = method.embed(tensor(points), tensor(counts))
     examples, queries = embeddings[None].split([len(episode.examples), len(episode.queries)], dim=1)
     state = method.adapt(Features(examples), tensor(episode.example_labels)[None], way)

@@ -3,15 +3,14 @@
 import logging
 import math
 import time
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from accelerate import Accelerator, PartialState
-from accelerate.state import AcceleratorState
+from accelerate import Accelerator
 
 from fewpoint.datasets import Dataset
 from fewpoint.datasets.splits import Split
@@ -51,8 +50,8 @@ def train(
         method = recipe.build()
     if not method.needs_training:
         raise FewpointError(f"{recipe.encoder} has nothing to train; use it with fit or evaluate")
-    machine = PartialState()
-    if machine.num_processes > 1:
+    accelerator = Accelerator()
+    if accelerator.num_processes > 1:
         raise FewpointError("training runs in one process; start it without a launcher")
     preprocessing = preprocessing.standing((data.train if isinstance(data, Split) else data).up)
 
@@ -68,12 +67,10 @@ def train(
             "digest": base.digest,
         }
         asked = {"recipe": asdict(recipe), "schedule": asdict(schedule), "data": described}
-        settings = settle(folder, asked, _describe_machine(machine.device, schedule.precision))
+        settings = settle(folder, asked, _describe_machine(accelerator.device, schedule))
         _announce(recipe, base, settings["precision"])
 
-        AcceleratorState._reset_state(True)  # or a process would be held to its first precision
-        bfloat16 = settings["precision"] == "bfloat16"
-        accelerator = Accelerator(mixed_precision="bf16" if bfloat16 else "no")
+        schedule = replace(schedule, precision=settings["precision"])
         method.to(accelerator.device)
         optimizer = torch.optim.Adam(method.parameters(), schedule.learning_rate)
         state = State(method, accelerator.prepare(optimizer))
@@ -109,7 +106,7 @@ def _step(state: State, base: BaseData, schedule: Schedule, accelerator: Acceler
     position = state.position
     for group in state.optimizer.param_groups:
         group["lr"] = schedule.rate(position.step, position.seconds)
-    loss, accuracy = episode_loss(state.method, base.train, schedule, position.step, accelerator)
+    loss, accuracy = episode_loss(state.method, base.train, schedule, position.step)
     if not loss.isfinite():
         raise FewpointError(f"training diverged at step {position.step}; lower --learning-rate")
     accelerator.backward(loss)
@@ -145,7 +142,8 @@ def _end_epoch(state: State, base: BaseData, schedule: Schedule) -> None:
     )
 
 
-def _describe_machine(device: torch.device, precision: str) -> dict[str, Any]:
+def _describe_machine(device: torch.device, schedule: Schedule) -> dict[str, Any]:
+    precision = schedule.precision
     return {
         "precision": faster_precision(device) if precision == "auto" else precision,
         "device": device.type,
