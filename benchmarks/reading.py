@@ -18,14 +18,14 @@ from fewpoint.io import read_cloud
 
 # Each reader runs in a process of its own, so that the peak memory is its own.
 MEASURE = """
-import resource, sys, time
+import sys, time
 import laspy
 from fewpoint.io import read_cloud
+from memory import peak_bytes
 
 start = time.perf_counter()
 {reader}(sys.argv[1])
-peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-print(time.perf_counter() - start, peak if sys.platform == "darwin" else peak * 1024)
+print(time.perf_counter() - start, peak_bytes())
 """
 
 
@@ -80,7 +80,9 @@ def compare_text(folder: Path) -> None:
 def measure(reader: str, path: Path) -> np.ndarray:
     """The seconds that a reader takes, and the peak memory of its process in bytes."""
     command = [sys.executable, "-c", MEASURE.format(reader=reader), str(path)]
-    return np.array(subprocess.check_output(command).split(), dtype=float)
+    return np.array(
+        subprocess.check_output(command, cwd=Path(__file__).parent).split(), dtype=float
+    )
 
 
 def compare_laz(folder: Path, count: int) -> None:

@@ -65,9 +65,11 @@ def _write_json(file: IO[str], rows: Iterable[dict[str, Any]]) -> None:
 
 
 def _write_csv(file: IO[str], rows: Iterable[dict[str, Any]]) -> None:
+    terminal = file.isatty()
+
     def cell(value: object) -> object:
         if isinstance(value, str):
-            return as_text_cell(printable(value) if file.isatty() else value)
+            return as_text_cell(printable(value) if terminal else value)
         return value
 
     writer = csv.writer(file, lineterminator="\n")

@@ -91,7 +91,8 @@ class Model:
 
     @cached_property
     def _sizes(self) -> ExampleSizes:
-        return ExampleSizes(self.size, self.examples, self.labels)
+        shapes = self._state.embeddings[0].flatten(1).numpy()
+        return ExampleSizes(self.size, self.examples, self.labels, shapes)
 
     def _lacks_size(self, cloud: Embedded | CloudError) -> bool:
         return self.size.used and isinstance(cloud, Embedded) and not self._sizes.counts_for(cloud)
@@ -105,8 +106,7 @@ class Model:
         queries, state = self.features_of(clouds)[None], self._state
         probabilities = self.method.score(state, queries, together)[0].double().softmax(1)
         distances = squared_distances(queries.embeddings.flatten(2), state.embeddings.flatten(2))
-        for measured, means in zip(queries.measures, state.measures, strict=True):
-            distances += squared_distances(measured, means).nan_to_num()
+        distances = sum(queries.measure_distances(state), distances)
         novelty = distances[0].amin(1).clamp(min=0).tolist()
         return [Prediction(*pair) for pair in zip(probabilities.numpy(), novelty, strict=True)]
 

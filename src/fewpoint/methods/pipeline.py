@@ -1,6 +1,6 @@
 """A method: an encoder, refiners and a head."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -30,6 +30,11 @@ class Features:
 
     def __getitem__(self, rows: np.ndarray | Tensor | slice | None) -> "Features":
         return Features(self.embeddings[rows], tuple(each[rows] for each in self.measures))
+
+    def measure_distances(self, means: "Features") -> Iterator[Tensor]:
+        """For each measure, (episodes, queries, way) squared distances; 0 where it is NaN."""
+        for measured, of_classes in zip(self.measures, means.measures, strict=True):
+            yield squared_distances(measured, of_classes).nan_to_num()
 
     def joined(self) -> Tensor:
         """Everything as one vector a cloud, with zeros for a measure that means nothing."""
@@ -79,8 +84,8 @@ class Method(nn.Module):
         for refiner in self.refiners:
             prototypes, embeddings = refiner(prototypes, embeddings, together and count > 1)
         logits = self.head(embeddings, prototypes).unflatten(0, (episodes, parts))
-        for measured, means in zip(queries.measures, state.measures, strict=True):
-            logits = logits - FIXED_SCALE * squared_distances(measured, means).nan_to_num()[:, None]
+        for distances in queries.measure_distances(state):
+            logits = logits - FIXED_SCALE * distances[:, None]
         return logits.log_softmax(3).logsumexp(1) - np.log(parts)
 
     def weights(self) -> dict[str, np.ndarray]:
