@@ -11,6 +11,7 @@ from fewpoint.datasets import Item
 from fewpoint.io import ReadOptions
 from fewpoint.methods import cache
 from fewpoint.methods.cache import Cache
+from fewpoint.methods.cache_keys import content_key
 from fewpoint.methods.embedding import embed_all
 from fewpoint.methods.reading import Preprocessing
 from fewpoint.methods.recipes import choose_recipe
@@ -46,6 +47,14 @@ def test_each_content_is_embedded_once(files):
     np.save(files[1].source, scans(1, 1, seed=5)[0][0])
     assert not np.allclose(embeddings(method, files[1:])[0], first[1])
     assert sizes == [4, 1]
+
+
+def test_a_name_that_changes_how_bytes_are_read_changes_the_key(tmp_path):
+    keys = {}
+    for name in ("a.bin", "renamed.2.BIN", "a.pcd.bin"):  # four values a point, and five
+        (tmp_path / name).write_bytes(b"same")
+        keys[name] = content_key(Item(name, tmp_path / name), b"")
+    assert keys["a.bin"] == keys["renamed.2.BIN"] != keys["a.pcd.bin"]
 
 
 def test_other_options_or_weights_are_never_served_from_the_cache(files):
@@ -92,6 +101,7 @@ def test_a_full_cache_forgets_its_oldest(tmp_path, monkeypatch):
 WRITER = """
 import itertools, pathlib, sys
 from fewpoint.methods.cache import Cache
+from fewpoint.methods.cache_keys import content_key
 store = Cache(pathlib.Path(sys.argv[1]))
 for number in itertools.count():
     store.put({f"{sys.argv[2]}{number}": str(number).encode() * 999})

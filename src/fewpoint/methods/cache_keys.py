@@ -10,6 +10,7 @@ import numpy as np
 
 from fewpoint.datasets import Item
 from fewpoint.encoders import Encoder
+from fewpoint.io import SUFFIXES
 from fewpoint.methods.reading import Preprocessing
 from fewpoint.storage import digest_arrays
 
@@ -33,7 +34,9 @@ def content_key(item: Item, salt: bytes) -> str | None:
             path = Path(source)
             if not path.is_file() or path.stat().st_size > _LARGEST_HASHED:
                 return None
-            digest.update(json.dumps(path.suffix).lower().encode())
+            # Every extension counts, as .pcd.bin is not read as .bin is.
+            extensions = [each for each in map(str.lower, path.suffixes) if each in SUFFIXES]
+            digest.update(json.dumps(extensions).encode())
             with path.open("rb") as file:
                 return hashlib.file_digest(file, lambda: digest).hexdigest()
         if type(source) is np.ndarray and source.dtype.kind in "iuf":
